@@ -58,7 +58,6 @@ def with_true_prior(mdata) -> pd.DataFrame:
     odds = mdata["atac"].var["true_odds"].to_numpy() + 1e-12
     with (
         patch("bayescnet.tl._adaptive.learn_prior", true_prior),
-        patch("bayescnet.tl._adaptive._Teacher.lessons", lambda *_, **__: []),
         patch("bayescnet._links.adaptive.model.peak_features", lambda window, _: odds[window.peak]),
         patch.object(Prior, "odds", lambda _, true_odds: true_odds),
     ):

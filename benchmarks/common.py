@@ -10,9 +10,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from time import perf_counter
 
+import numpy as np
 import pandas as pd
 
 import bayescnet as bcn
+from bayescnet._links.evaluation.metrics import areas_by_gene
 
 
 def data_path(name: str) -> Path:
@@ -45,6 +47,11 @@ def measure(call: Callable[[], object]) -> Cost:
 
 def show(title: str, rows: list[dict] | pd.DataFrame) -> None:
     print(f"\n{title}\n{pd.DataFrame(rows).to_string(index=False, float_format='{:.3g}'.format)}", flush=True)
+
+
+def areas(score: np.ndarray, supported: np.ndarray) -> np.ndarray:
+    """AUPRC and AUROC of all pairs together."""
+    return areas_by_gene(score, supported, np.zeros(len(score), np.int64))[:, 0]
 
 
 def real_genes() -> pd.DataFrame:

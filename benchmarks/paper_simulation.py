@@ -10,13 +10,14 @@ separately drawn response, which only the single-cell methods see, so the defaul
 """
 
 import argparse
+from dataclasses import astuple
 from functools import partial
 
 import anndata as ad
 import mudata as md
 import numpy as np
 import pandas as pd
-from common import data_path, show
+from common import areas, data_path, show
 from scipy import sparse
 from scipy.stats import mannwhitneyu
 from threadpoolctl import threadpool_limits
@@ -29,13 +30,12 @@ from bayescnet._links.adaptive.learning import Lesson, learn_prior
 from bayescnet._links.adaptive.posterior import posterior
 from bayescnet._links.adaptive.prior import GENE_MULTIPLIERS, SMOOTH, Prior, peak_features
 from bayescnet._links.adaptive.single_peak import MEAN, SQUARE, weigh_peak
-from bayescnet._links.evaluation.metrics import areas
 from bayescnet._links.graphical_lasso import graphical_lasso
+from bayescnet._links.loci import Locus
 from bayescnet._links.published import PublishedModel
 from bayescnet._links.rivals import archr, directnet, scarlink, signac, snapatac
 from bayescnet._links.rivals.cells import Cells
-from bayescnet._links.runner import Locus
-from bayescnet._links.transport import learn_covariance
+from bayescnet._links.transport import exponential_kernel, transport_distances
 from bayescnet._links.type_prior import TypePrior, prior_from_covariance
 
 # The medians that the paper's text gives, by rising sample size: with the known prior, and with the learned one.
@@ -60,15 +60,16 @@ def rival_scores(draw: paper.Draw, target: int) -> dict[str, np.ndarray]:
     """Each method's core on the target type alone, as in the paper. There is no depth to normalise for."""
     own = draw.metacell_type == target
     sums, response, cells = draw.metacell_accessibility[own].T, draw.metacell_expression[own], own[draw.metacell]
-    unit = archr.unit_rows(np.vstack([response, sums]))
+    bounds = np.array([0, len(response)])
+    unit = archr.Archr(bounds).prepare(np.ascontiguousarray(np.vstack([response, sums])))
     correlation = np.nan_to_num(unit @ unit.T)
     np.fill_diagonal(correlation, 1 + 1e-4)
     ones, counts = np.ones(cells.sum()), sparse.csr_array(draw.accessibility[cells].T)
     single, locus = Cells(np.array([0, len(ones)]), ones), Locus(draw.expression[cells], counts, WINDOW)
     results = {
-        "archr": archr.correlate(Locus(unit[0], unit[1:], WINDOW)),
+        "archr": archr.Archr(bounds)(Locus(unit[0], unit[1:], WINDOW)),
         "cicero": {"score": graphical_lasso(correlation, np.full_like(correlation, CICERO_PENALTY), 1e-3)[0][0, 1:]},
-        "directnet": directnet.gain(Locus(response, sums, WINDOW)),
+        "directnet": directnet.DirectNet(bounds)(Locus(response, sums, WINDOW)),
         "scarlink": scarlink.Scarlink(single, ones)(locus),
         "snapatac": snapatac.SnapAtac(single)(Locus(locus.expression, counts > 0, WINDOW)),
         "signac": signac.Signac(single, None)(locus),
@@ -133,17 +134,22 @@ def initial_prior(types: TypePrior) -> Prior:
     return Prior.initial(np.array(list(types.clades().values())), types.covariance)
 
 
+def learn_from(initial: Prior, lessons: list[Lesson]) -> Prior:
+    joined = Lesson(*map(np.concatenate, zip(*map(astuple, lessons), strict=True)))
+    return learn_prior(initial, joined, np.full(len(lessons), N))
+
+
 def trained_prior(types: TypePrior, draws: list[paper.Draw]) -> Prior:
     prior = initial = initial_prior(types)
     for _ in range(3):
         fits = (propagate(gaussian_evidence(draw, without_peaks=False), prior)[1] for draw in draws)
-        prior = learn_prior(initial, [Lesson(own, np.zeros(N, bool), FEATURES) for own in fits])
+        prior = learn_from(initial, [Lesson(own, np.zeros(N, bool), FEATURES) for own in fits])
     return prior
 
 
 def learned_types(draw: paper.Draw, labels: list[str]) -> TypePrior:
     cell_types = np.array(labels)[draw.metacell_type[draw.metacell]]
-    covariance = learn_covariance(paper.principal_components(draw.accessibility), cell_types, 1)
+    covariance = exponential_kernel(transport_distances(paper.principal_components(draw.accessibility), cell_types, 1))
     return prior_from_covariance(covariance, None, pd.DataFrame({"cell_type": labels}), paper.DECAY)
 
 
@@ -155,8 +161,8 @@ def scenario(design: paper.Design, target: str, size: int, n_repeats: int, rng: 
     adaptive_learned = trained_prior(learned_types(training[0], design.cell_types), training)
     typical = float(np.median(training[0].accessibility[training[0].accessibility > 0]))
     doses = [Dose(power, typical) for power in POWERS]
-    dose = max(doses, key=lambda each: sum(rough_log_evidence(cell_evidence(draw, each)) for draw in training))
-    on_cells = learn_prior(
+    dose = max(doses, key=lambda each: sum(rough_log_evidence(cell_evidence(draw, each)).sum() for draw in training))
+    on_cells = learn_from(
         untrained, [Lesson.from_evidence(cell_evidence(d, dose), FEATURES, untrained) for d in training]
     )
     rows = []

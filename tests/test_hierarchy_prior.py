@@ -18,7 +18,7 @@ import bayescnet as bcn
 from bayescnet._data.dataset import Dataset
 from bayescnet._data.metacells import read_metacells
 from bayescnet._links.hierarchy_sources import load_hierarchy
-from bayescnet._links.transport import exponential_kernel, learn_covariance, transport_distances
+from bayescnet._links.transport import exponential_kernel, transport_distances
 from bayescnet._links.type_prior import prior_from_graph
 from bayescnet.tl._type_prior import resolve_prior
 
@@ -96,15 +96,17 @@ def test_learned_covariance_is_a_correlation_whatever_the_order(seed, sizes, tie
     rng = np.random.default_rng(seed)
     labels = np.repeat(np.arange(len(sizes)), sizes)
     points = rng.integers(2, size=(len(labels), 2)) if tied else rng.normal(size=(len(labels), 3))
-    covariance, order = learn_covariance(points, labels), rng.permutation(len(labels))
+    covariance, order = exponential_kernel(transport_distances(points, labels)), rng.permutation(len(labels))
     assert np.linalg.eigvalsh(covariance)[0] > 0.005
     np.testing.assert_allclose(np.diag(covariance), 1)
-    pd.testing.assert_frame_equal(learn_covariance(points[order], labels[order], n_jobs=1), covariance)
+    pd.testing.assert_frame_equal(
+        exponential_kernel(transport_distances(points[order], labels[order], n_jobs=1)), covariance
+    )
 
 
 def test_too_many_types_are_refused():
     with pytest.raises(ValueError, match="at most 500 cell types"):
-        learn_covariance(np.zeros((501, 2)), np.arange(501))
+        transport_distances(np.zeros((501, 2)), np.arange(501))
 
 
 @pytest.mark.parametrize("modality", ["rna", "atac", "both"])

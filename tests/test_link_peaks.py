@@ -14,9 +14,9 @@ from scipy import sparse, stats
 import bayescnet as bcn
 from bayescnet._genome.windows import Windows
 from bayescnet._links import coaccessibility
-from bayescnet._links.rivals import archr, directnet, scarlink, signac, snapatac
+from bayescnet._links.loci import Locus
+from bayescnet._links.rivals import scarlink, signac, snapatac
 from bayescnet._links.rivals.cells import Cells
-from bayescnet._links.runner import Locus
 
 METHODS = ["archr", "cicero", "directnet", "scarlink", "snapatac", "signac", "distance"]
 GENES = ["GENE3", "GENE8"]
@@ -245,12 +245,6 @@ def test_cicero_says_why_a_gene_has_no_links(data):
         "no co-accessible promoter peak",
         "tested",
     ]
-
-
-def test_methods_can_be_pickled():
-    cells = Cells(np.array([0, 3]), np.ones(3))
-    for method in (snapatac.SnapAtac(cells), scarlink.Scarlink(cells, np.ones(3)), archr.correlate, directnet.gain):
-        assert type(pickle.loads(pickle.dumps(method))) is type(method)
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,6 @@ import bayescnet as bcn
 from bayescnet import _counts, _spill
 from bayescnet._data import assay
 from bayescnet._data.dataset import Dataset
-from bayescnet.tl import _published
 
 pytestmark = pytest.mark.filterwarnings("ignore:zarr v3 autosharding will be the default")
 
@@ -56,7 +55,7 @@ def tiny_memory(monkeypatch):
     monkeypatch.setattr(_counts, "BLOCK_ENTRIES", 3_000)
     monkeypatch.setattr(_counts, "RUN_ENTRIES", 4_000)
     monkeypatch.setattr(assay, "MAX_ENTRIES_FROM_DISK", 0)
-    monkeypatch.setattr(_published, "MAX_STORED_SUMS", 0)
+    monkeypatch.setattr(assay, "MAX_STORED_SUMS", 0)
     return spills
 
 
@@ -67,8 +66,9 @@ def chain(data, genome):
     motifs = bcn.io.read_motifs().query("tf in @data.var_names")
     bcn.tl.tf_grn(data, genome, top=0.2, motifs=motifs)
     bcn.tl.link_peaks(data, "snapatac")
+    bcn.tl.link_peaks(data, "archr", size=10)
     return [
-        *(bcn.get.links(data, key) for key in ("bayescnet", "snapatac")),
+        *(bcn.get.links(data, key) for key in ("bayescnet", "snapatac", "archr")),
         bcn.get.links(data, "published"),
         bcn.get.tf_edges(data),
     ]

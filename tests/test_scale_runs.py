@@ -26,6 +26,11 @@ CALLS = {
         data, cell_type="B", networks=["lasso"], n_dims=4, n_epochs=1, key_added="links", **how
     ),
     "archr": lambda data, _, **how: bcn.tl.link_peaks(data, "archr", size=10, pooled=True, key_added="links", **how),
+    "archr by type": lambda data, _, **how: bcn.tl.link_peaks(data, "archr", size=10, key_added="links", **how),
+    "directnet": lambda data, _, **how: bcn.tl.link_peaks(
+        data, "directnet", pooled=True, size=200, genes=["GENE3", "GENE9"], key_added="links", **how
+    ),
+    "scarlink": lambda data, _, **how: bcn.tl.link_peaks(data, "scarlink", key_added="links", **how),
     "signac": lambda data, _, **how: bcn.tl.link_peaks(data, "signac", n_backgrounds=0, key_added="links", **how),
     "snapatac": lambda data, _, **how: bcn.tl.link_peaks(data, "snapatac", key_added="links", **how),
 }
@@ -38,11 +43,6 @@ def links(call, data, tree, **how):
 
 def assert_same(found, expected):
     pd.testing.assert_frame_equal(found, expected, rtol=1e-6, atol=1e-9)
-
-
-@pytest.fixture(autouse=True)
-def small_batches(monkeypatch):
-    monkeypatch.setattr(runner, "GENES_PER_BATCH", 4)
 
 
 @pytest.fixture(scope="module")
@@ -73,6 +73,33 @@ def test_workers_and_checkpoints_give_the_same_links(call, mdata, tree, client, 
     assert_same(links(call, mdata, tree, checkpoint=tmp_path), expected)
     left = client.run(lambda dask_worker: [name for name in dask_worker.plugins if "bayescnet" in name])
     assert not any(left.values())
+
+
+def test_signacs_backgrounds_on_workers(client, tmp_path, no_fitting_here):
+    data = bcn.datasets.simulate_multiome(300, 130, n_peaks=400)  # two chromosomes
+    bcn.tl.link_peaks(data, "signac", n_backgrounds=20, key_added="here")
+    no_fitting_here()
+    for how in ({"client": client}, {}):
+        bcn.tl.link_peaks(data, "signac", n_backgrounds=20, checkpoint=tmp_path, **how)
+        assert_same(bcn.get.links(data, "signac"), bcn.get.links(data, "here"))
+
+
+def test_genes_in_any_order_are_batched_with_their_neighbours(mdata, tree, client, monkeypatch):
+    def peaks_sent(data):
+        sent.clear()
+        CALLS["published"](data, tree, client=client)
+        return sum(len(region.peaks) for region in sent)
+
+    sent, submit = [], client.submit
+    monkeypatch.setattr(client, "submit", lambda *args, **kwargs: sent.append(args[2]) or submit(*args, **kwargs))
+    shuffled = mdata.copy()
+    shuffled.mod["rna"] = mdata["rna"][:, np.random.default_rng(0).permutation(mdata["rna"].n_vars)].copy()
+    assert peaks_sent(shuffled) <= 1.05 * peaks_sent(mdata)
+    found, expected = (
+        bcn.get.links(data, "links").astype({"gene": str}).sort_values(["cell_type", "gene", "peak"], ignore_index=True)
+        for data in (shuffled, mdata)
+    )
+    assert_same(found, expected)
 
 
 def test_decoys_on_workers(mdata, tree, client, no_fitting_here):
@@ -145,13 +172,13 @@ def test_a_cluster_is_not_a_client(mdata, client):
 KILLED_RUN = """
 import os, sys
 import bayescnet as bcn
-from bayescnet._links import checkpoint, runner
+from bayescnet._links import checkpoint
 
-runner.GENES_PER_BATCH, save = 4, checkpoint.Checkpoint.save
+save = checkpoint.Checkpoint.save
 
 def save_then_die(self, batch, *rest):
     save(self, batch, *rest)
-    if (self.stage, batch) == (2, 2):
+    if (self.stage, batch) == (3, 2):
         os._exit(9)
 
 checkpoint.Checkpoint.save = save_then_die

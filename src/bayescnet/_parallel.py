@@ -8,7 +8,9 @@ from threading import Event
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from joblib import effective_n_jobs
+from scipy import sparse
 
 from ._checks import require_range
 
@@ -35,6 +37,15 @@ def _compiled(function: Function, **options: Any) -> Function:
         return cast("Function", numba.njit(**options)(function))
 
 
+def csr_arrays(matrix: sparse.csr_array) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Writable arrays of fixed types, so that each kernel compiles once."""
+    return (
+        np.require(matrix.indptr, np.int64, ("C", "W")),
+        np.require(matrix.indices, np.int32, ("C", "W")),
+        np.require(matrix.data, np.float32, ("C", "W")),
+    )
+
+
 def n_threads(n_jobs: int | None) -> int:
     """``None`` and -1 mean every core that this process may use."""
     if n_jobs is None or n_jobs == -1:
@@ -44,22 +55,25 @@ def n_threads(n_jobs: int | None) -> int:
 
 
 def thread_map(function: Callable[[Item], Result], items: Iterable[Item], n_jobs: int | None) -> Iterator[Result]:
-    """Results in order. Only a few items are in flight, which bounds memory and lets Ctrl-C stop soon."""
+    """Results in order, computed on threads."""
     threads = n_threads(n_jobs)
     if threads == 1:
         yield from map(function, items)
         return
-    pool = ThreadPoolExecutor(threads)
-    pending: deque[Future[Result]] = deque()
-    try:
-        for item in items:
-            pending.append(pool.submit(function, item))
-            if len(pending) > 2 * threads:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
-    finally:
-        pool.shutdown(cancel_futures=True)
+    with on_threads(threads, lambda item, _: function(item)) as start:
+        yield from in_turn((start(item).result for item in items), lambda: threads)
+
+
+def in_turn(started: Iterable[Callable[[], Result]], n_workers: Callable[[], int]) -> Iterator[Result]:
+    """Wait for each task in order. Only two a worker are in flight, which bounds memory and lets Ctrl-C stop soon."""
+    pending: deque[Callable[[], Result]] = deque()
+    for wait in started:
+        pending.append(wait)
+        limit = 2 * n_workers()
+        while len(pending) > limit:
+            yield pending.popleft()()
+    while pending:
+        yield pending.popleft()()
 
 
 @contextmanager

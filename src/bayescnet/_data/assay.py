@@ -7,6 +7,7 @@ from scipy import sparse
 
 from .._checks import require_known
 from .._counts import Counts, Summary
+from .._links.summed_rows import Finish, SummedRows
 from .._log import logger
 from .._spill import SpilledRows
 from . import slots
@@ -14,6 +15,8 @@ from . import slots
 MAX_ENTRIES_FROM_DISK = 32_000_000
 MAX_ENTRIES_FROM_MEMORY = 500_000_000
 """A features-by-cells copy of more counts than these goes to a scratch file."""
+MAX_STORED_SUMS = 100_000_000
+"""Beyond this many, sums over metacells are added up from the cells whenever a gene needs them."""
 
 
 class Assay:
@@ -47,6 +50,15 @@ class Assay:
     ) -> np.ndarray:
         """Dense groups-by-features sums, given a cells-by-groups membership."""
         return self.counts.group_sums(self.rows, membership, self._all_if_none(features), binary=binary)
+
+    def summed_rows(
+        self, membership: sparse.csr_array, features: np.ndarray, finish: Finish = np.asarray, *, binary: bool = False
+    ) -> np.ndarray | SummedRows:
+        """:meth:`group_sums` as features by groups, for reading a few rows at a time."""
+        if membership.shape[1] * len(features) <= MAX_STORED_SUMS:
+            return finish(self.group_sums(membership, features, binary=binary).T)
+        cells = np.flatnonzero(np.diff(membership.indptr))
+        return SummedRows(self.feature_rows(features, cells, binary=binary), membership[cells], finish)
 
     def _all_if_none(self, features: np.ndarray | None) -> np.ndarray:
         return np.arange(len(self.names)) if features is None else features

@@ -9,7 +9,7 @@ from scipy.linalg import orth
 
 from .._links.boosting import boosting_gain
 from .._links.graphical_lasso import solve_lasso
-from .._links.runner import Locus
+from .._links.loci import Locus
 from .._parallel import kernel
 from .forest import forest_importance
 

@@ -34,14 +34,22 @@ class Windows:
     def joined(cls, *parts: "Windows") -> Self:
         return cls(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)))
 
+    def pairs_of(self, positions: np.ndarray) -> np.ndarray:
+        """Which pairs belong to the genes at these positions in :attr:`genes`, in that order."""
+        return concatenated_ranges(self.bounds[positions], self.sizes[positions])
+
     def of_genes(self, positions: np.ndarray) -> Self:
-        """The pairs of the genes at these positions in :attr:`genes`, in that order."""
-        return self[concatenated_ranges(self.bounds[positions], np.diff(self.bounds)[positions])]
+        return self[self.pairs_of(positions)]
 
     @cached_property
     def bounds(self) -> np.ndarray:
         """Where each gene's pairs begin, and where the last one's end."""
         return np.append(np.flatnonzero(np.diff(self.gene, prepend=-1)), len(self))
+
+    @cached_property
+    def sizes(self) -> np.ndarray:
+        """Each gene's number of pairs."""
+        return np.diff(self.bounds)
 
     @property
     def genes(self) -> np.ndarray:

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from .._checks import import_extra
-from .runner import FeatureMatrix
+from .loci import FeatureMatrix
 
 DEFAULTS = {"objective": "reg:squarederror", "eta": 0.3, "max_depth": 6}
 

@@ -30,7 +30,7 @@ def decoy_windows(
     for number in range(min(n_rounds, unrelated.sum(axis=1).max())):
         has_donor = unrelated.sum(axis=1) > number
         donor = choices[has_donor, number]
-        rounds.append(replace(donors.of_genes(donor), gene=genes[has_donor].repeat(np.diff(donors.bounds)[donor])))
+        rounds.append(replace(donors.of_genes(donor), gene=genes[has_donor].repeat(donors.sizes[donor])))
     return rounds
 
 

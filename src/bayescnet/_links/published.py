@@ -11,7 +11,7 @@ import numpy as np
 
 from .._lapack import gram_factor, invert_lower, invert_positive
 from .._parallel import kernel, vector_kernel
-from .runner import Locus
+from .loci import Locus
 from .type_prior import TypePrior
 
 RIDGE = 1e-6

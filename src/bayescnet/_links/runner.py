@@ -1,94 +1,30 @@
 """The one loop over genes: every link method is a function of one gene's arrays."""
 
-from collections import deque
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from concurrent.futures import CancelledError
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
 from functools import partial
-from itertools import count, pairwise
+from itertools import count
 from pathlib import Path
 from threading import Event
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
-from scipy import sparse
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from .._checks import import_extra
 from .._files.tables import FilePath
-from .._genome.windows import Windows
-from .._parallel import n_threads, on_threads
+from .._parallel import in_turn, n_threads, on_threads
 from .checkpoint import Arrays, Checkpoint, digest
+from .loci import Loci, Locus
 
 if TYPE_CHECKING:
     from distributed import Client
 
-FeatureMatrix: TypeAlias = np.ndarray | sparse.csr_array
-"""Features by cells, or by metacells."""
-Rows: TypeAlias = Any
-"""A :data:`FeatureMatrix`, or a stand-in that gives one when indexed by rows, such as ``SpilledRows``."""
-
-GENES_PER_BATCH = 16
-
-
-@dataclass(frozen=True)
-class Locus:
-    """All that a method sees of one gene."""
-
-    expression: np.ndarray
-    """Dense, one value per cell or metacell."""
-    accessibility: Any
-    """The window's peaks by cells or metacells, dense or CSR as it was given."""
-    window: Windows
-
-
-@dataclass(frozen=True)
-class Loci:
-    """Windows with the matrices behind them, which hold just the genes and peaks that the windows use."""
-
-    windows: Windows
-    expression: Rows
-    accessibility: Rows
-    genes: np.ndarray
-    """Sorted gene positions: the rows of ``expression``."""
-    peaks: np.ndarray
-    """Sorted peak positions: the rows of ``accessibility``."""
-
-    @classmethod
-    def load(
-        cls,
-        windows: Windows,
-        expression: Callable[[np.ndarray], Rows],
-        accessibility: Callable[[np.ndarray], Rows],
-    ) -> "Loci":
-        """Read what the windows need, given functions from feature positions to matrices."""
-        genes, peaks = (np.flatnonzero(np.bincount(used)) for used in (windows.gene, windows.peak))
-        return cls(windows, expression(genes), accessibility(peaks), genes, peaks)
-
-    def with_windows(self, windows: Windows) -> "Loci":
-        """Other windows over the same genes and peaks."""
-        return Loci(windows, self.expression, self.accessibility, self.genes, self.peaks)
-
-    def expression_of(self, genes: np.ndarray) -> Any:
-        """The rows of these genes, given as positions in the gene table."""
-        return self.expression[np.searchsorted(self.genes, genes)]
-
-    def accessibility_of(self, peaks: np.ndarray) -> Any:
-        """The rows of these peaks, given as positions in the peak table."""
-        return self.accessibility[np.searchsorted(self.peaks, peaks)]
-
-    def region(self) -> "Loci":
-        """Just what the windows use, in memory."""
-        return Loci.load(self.windows, self.expression_of, self.accessibility_of)
-
-    def __iter__(self) -> Iterator[Locus]:
-        expression = self.expression_of(self.windows.genes)
-        expression = expression.toarray() if isinstance(expression, sparse.csr_array) else expression
-        for values, (start, stop) in zip(expression, pairwise(self.windows.bounds), strict=True):
-            yield Locus(values, self.accessibility_of(self.windows.peak[start:stop]), self.windows[start:stop])
-
+_MIN_BATCH, _MAX_BATCH = 4, 64
+_WANTED_BATCHES = 128
+_GENES_TIMES_CELLS = 16_000_000
 
 Method: TypeAlias = Callable[[Locus], Mapping[str, np.ndarray]]
 """Gives arrays with a row per peak of the window."""
@@ -120,21 +56,22 @@ class Runner:
 
         The method runs on threads, so its work should release the GIL.
         """
-        windows, stacked = loci.windows, {}
-        edges = [*windows.bounds[:-1:GENES_PER_BATCH], windows.bounds[-1]]
-        spans = [slice(start, stop) for start, stop in pairwise(edges)]
+        windows, batches, stacked = loci.windows, batched_pairs(loci), {}
         checkpoint = None
         if self._folder is not None:
-            checkpoint = Checkpoint.open(self._folder, next(self._stages), (method, windows, GENES_PER_BATCH))
-        batches = (loci.with_windows(windows[span]) for span in spans)
+            checkpoint = Checkpoint.open(self._folder, next(self._stages), (method, windows, batches))
         progress = tqdm(total=len(windows.genes), desc=description, unit="gene", delay=1, leave=False)
         with progress, threadpool_limits(1), self._workers(partial(_run_batch, method, compact)) as start:
-            for span, results in zip(spans, self._results(start, batches, checkpoint), strict=True):
+            started = (
+                self._begin(start, loci.with_windows(windows[pairs]), number, checkpoint)
+                for number, pairs in enumerate(batches)
+            )
+            for pairs, results in zip(batches, in_turn(started, self._n_threads), strict=True):
                 for name, values in results.items():
                     if name not in stacked:
                         stacked[name] = np.empty((len(windows), *values.shape[1:]), values.dtype)
-                    stacked[name][span] = values
-                progress.update(len(windows[span].genes))
+                    stacked[name][pairs] = values
+                progress.update(len(windows[pairs].genes))
         return stacked
 
     def _workers(self, function: Callable[[Loci, Event], Arrays]) -> AbstractContextManager[Callable[[Loci], Any]]:
@@ -144,42 +81,45 @@ class Runner:
 
         return on_workers(self.client, function)
 
-    def _results(
-        self, start: Callable[[Loci], Any], batches: Iterator[Loci], checkpoint: Checkpoint | None
-    ) -> Iterator[Arrays]:
-        """Each batch's results in turn. Only a few batches are in flight, which bounds memory."""
+    def _begin(
+        self, start: Callable[[Loci], Any], batch: Loci, number: int, checkpoint: Checkpoint | None
+    ) -> Callable[[], Arrays]:
+        """Start a batch unless the checkpoint has it, and give a way to wait for its results."""
+        if checkpoint is None:
+            return start(batch if self.client is None else batch.region()).result
+        region = batch.region()
+        counts_digest = digest(region)
+        if (kept := checkpoint.load(number, counts_digest)) is not None:
+            return lambda: kept
+        future = start(region)
 
-        def begin(number: int, batch: Loci) -> Callable[[], Arrays]:
-            if checkpoint is None:
-                return start(batch if self.client is None else batch.region()).result
-            region = batch.region()
-            counts_digest = digest(region)
-            if (kept := checkpoint.load(number, counts_digest)) is not None:
-                return lambda: kept
-            future = start(region)
+        def finish() -> Arrays:
+            checkpoint.save(number, counts_digest, results := future.result())
+            return results
 
-            def finish() -> Arrays:
-                checkpoint.save(number, counts_digest, results := future.result())
-                return results
-
-            return finish
-
-        pending: deque[Callable[[], Arrays]] = deque()
-        for number, batch in enumerate(batches):
-            pending.append(begin(number, batch))
-            while len(pending) > 2 * self._n_threads():
-                yield pending.popleft()()
-        while pending:
-            yield pending.popleft()()
+        return finish
 
     def _n_threads(self) -> int:
         """Asked each time, since a cluster's workers come and go."""
         return self.n_jobs if self.client is None else max(sum(self.client.nthreads().values()), 1)
 
 
+def batched_pairs(loci: Loci) -> list[np.ndarray]:
+    """The pairs of each batch of genes. Neighbours go together, since they share peaks.
+
+    Large batches repay the cost of sending them, and small ones share the work evenly and fit in memory. The size
+    does not depend on the workers, so that a checkpoint resumes on any number of them.
+    """
+    windows = loci.windows
+    n_genes, n_cells = len(windows.genes), loci.expression.shape[1]
+    size = np.clip(min(n_genes // _WANTED_BATCHES, _GENES_TIMES_CELLS // n_cells), _MIN_BATCH, _MAX_BATCH)
+    order = np.argsort(windows.peak[windows.bounds[:-1]], kind="stable")
+    return [windows.pairs_of(order[start : start + size]) for start in range(0, n_genes, size)]
+
+
 def _run_batch(method: Method, compact: bool, batch: Loci, stop: Event) -> Arrays:
     results = []
-    for locus in batch:
+    for locus in batch.region():
         if stop.is_set():
             raise CancelledError
         results.append(method(locus))

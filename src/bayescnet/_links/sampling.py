@@ -12,5 +12,5 @@ def sample_genes(windows: Windows, names: pd.Index, n_pairs: int, seed: int) -> 
     """The windows of randomly ordered genes, until they hold ``n_pairs``."""
     draws = [blake2b(f"{seed} {name}".encode(), digest_size=8).digest() for name in names[windows.genes]]
     order = np.argsort(np.frombuffer(b"".join(draws), "<u8"))
-    sizes = np.diff(windows.bounds)[order]
+    sizes = windows.sizes[order]
     return windows.of_genes(order[np.cumsum(sizes) - sizes < n_pairs])

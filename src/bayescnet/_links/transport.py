@@ -17,11 +17,6 @@ N_SUPPORT = 64
 _MIN_EIGENVALUE = 0.01
 
 
-def learn_covariance(points: np.ndarray, labels: ArrayLike, n_jobs: int | None = None) -> pd.DataFrame:
-    """Sigma2 over the sorted distinct ``labels``, from a cells-by-components embedding."""
-    return exponential_kernel(transport_distances(points, labels, n_jobs))
-
-
 def require_few_types(n_types: int) -> None:
     if n_types > MAX_TYPES:
         raise ValueError(

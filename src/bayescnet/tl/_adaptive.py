@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -22,8 +21,9 @@ from .._links.adaptive.prior import DISTANCE_KNOTS, SMOOTH, Prior
 from .._links.adaptive.state import shared_directions
 from .._links.decoys import DecoyBound, decoy_windows
 from .._links.error_rates import bayesian_fdr
+from .._links.loci import Loci
 from .._links.metacells import Metacells
-from .._links.runner import Loci, Locus, Runner
+from .._links.runner import Runner
 from .._links.sampling import sample_genes
 from .._links.type_prior import TypePrior
 
@@ -62,23 +62,28 @@ class AdaptiveLinker:
             decoys = decoy_windows(sample.genes, sample, dataset.genes, params["window"], _DECOY_ROUNDS, generator)
         clades = named_clades(type_prior, metacells.groups)
         masks = np.array(list(clades.values()))
-        loci, design, unit_cells = _load(dataset, metacells, needed, sample, params.get("covariates"))
-        keeps_evidence = runner.is_plain and masks.shape[1] * np.sum(np.diff(sample.bounds) ** 2) <= _MEMO_VALUES
+        loci, design, unit_cells = _load(dataset, metacells, needed, sample, params.get("covariates"), runner)
+        keeps_evidence = runner.is_plain and masks.shape[1] * np.sum(sample.sizes**2) <= _MEMO_VALUES
         prior = Prior.initial(masks, type_prior.covariance)
         model = AdaptiveModel(design, prior, masks, unit_cells, {} if keeps_evidence else None)
-        lessons = _Teacher(model).lessons(loci.with_windows(sample), runner)
-        model = replace(model, prior=learn_prior(model.prior, lessons, dataset.n_jobs))
+        lesson = Lesson(**runner.fit_pairs(model.lesson, loci.with_windows(sample), "Learning", compact=False))
+        model = replace(model, prior=learn_prior(prior, lesson, sample.sizes, dataset.n_jobs))
         linker = cls(model, loci, list(clades), type_prior.labels, runner)
         if not decoys:
             return linker
-        own, *false = (linker.fit(windows)["prob"] for windows in (sample, *decoys))
+        own, *false = (linker.estimate(windows)["prob"] for windows in (sample, *decoys))
         return replace(linker, bound=DecoyBound.fit(own, np.vstack(false)))
 
-    def fit(self, windows: Windows) -> dict[str, Any]:
+    def estimate(self, windows: Windows) -> dict[str, Any]:
+        """All that does not depend on which other pairs are tested."""
         loci = self.loci.with_windows(windows)
         results: dict[str, Any] = self.runner.fit_pairs(self.model, loci, "Linking")
         if self.bound is not None:
             results["prob"], results["set_prob"] = self.bound(results["prob"]), self.bound(results["set_prob"])
+        return results
+
+    def fit(self, windows: Windows) -> dict[str, Any]:
+        results = self.estimate(windows)
         results["fdr"] = bayesian_fdr(results["prob"])
         results["clade"] = pd.Categorical.from_codes(results["clade"], self.clades)
         return results
@@ -101,23 +106,13 @@ class AdaptiveLinker:
         return {"link_prior": tables} | ({"dose": vars(design.dose)} if isinstance(design, Design) else {})
 
 
-@dataclass(frozen=True)
-class _Teacher:
-    """The model's lessons as plain arrays, which the runner can send and keep."""
-
-    model: AdaptiveModel
-
-    def __call__(self, locus: Locus) -> dict[str, np.ndarray]:
-        return vars(self.model.lesson(locus))
-
-    def lessons(self, loci: Loci, runner: Runner) -> list[Lesson]:
-        stacked = runner.fit_pairs(self, loci, "Learning", compact=False)
-        genes = (slice(start, stop) for start, stop in pairwise(loci.windows.bounds))
-        return [Lesson(**{name: values[pairs] for name, values in stacked.items()}) for pairs in genes]
-
-
 def _load(
-    dataset: Dataset, metacells: Metacells, needed: Windows, sample: Windows, covariates: Sequence[str] | None
+    dataset: Dataset,
+    metacells: Metacells,
+    needed: Windows,
+    sample: Windows,
+    covariates: Sequence[str] | None,
+    runner: Runner,
 ) -> tuple[Loci, Design | MetacellDesign, np.ndarray]:
     """The counts, their design and the number of cells in each unit."""
     cells = units.Cells.of(metacells)
@@ -138,7 +133,7 @@ def _load(
     design = units.design(stratum, metacells.group[cells.metacell], depth, free, state)
     if dataset.is_matched:
         return units.between_metacells(cells, sample_of_type, metacells.group, loci, design, sample)
-    return loci, with_best_dose(design, loci.with_windows(sample), dataset.n_jobs), np.ones(len(depth))
+    return loci, with_best_dose(design, loci.with_windows(sample), runner), np.ones(len(depth))
 
 
 def _covariates(dataset: Dataset, names: Sequence[str], cells: np.ndarray) -> np.ndarray:

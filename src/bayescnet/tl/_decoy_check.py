@@ -97,7 +97,7 @@ def decoy_check(
     has_fdr = "fdr" in links.values
     column, criterion = ("prob", "max_fdr") if has_fdr else ("score", "top")
     own_values = links.for_genes(dataset.genes.index[own.genes]).values[column]
-    decoy_values = np.vstack([linker.fit(windows)[column] for windows in rounds])
+    decoy_values = np.vstack([linker.estimate(windows)[column] for windows in rounds])
     rows = []
     for threshold in (_FDR_THRESHOLDS if has_fdr else _TOP_THRESHOLDS) if thresholds is None else thresholds:
         called = np.where(links.called(**{criterion: threshold}), links.values[column], np.inf)

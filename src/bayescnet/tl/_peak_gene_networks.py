@@ -12,7 +12,8 @@ from .._data.links import KIND, read_links
 from .._embedding.peak_gene import NETWORKS, PeakGeneNetworks
 from .._genome.intervals import overlaps
 from .._genome.windows import Windows, describe_pairs
-from .._links.runner import Loci, Runner
+from .._links.loci import Loci
+from .._links.runner import Runner
 from .._links.table import ALL_CELLS
 from ._candidates import MAX_PEAKS_PER_GENE
 from ._population import Population

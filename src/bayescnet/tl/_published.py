@@ -1,22 +1,18 @@
 """The published model, set up from a user's data."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
-from .._data.assay import Assay
 from .._data.dataset import Dataset
 from .._genome.windows import Windows
+from .._links.loci import Loci
 from .._links.metacells import Metacells
 from .._links.published import MIN_METACELLS, PublishedModel
-from .._links.runner import Loci, Rows, Runner
+from .._links.runner import Runner
 from .._links.type_prior import TypePrior
 
 MAX_DENSE_ROWS = 10_000
-MAX_STORED_SUMS = 100_000_000
-"""Beyond this many, the metacells' sums are added up from the cells whenever a gene needs them."""
 
 
 class PublishedLinker:
@@ -26,7 +22,7 @@ class PublishedLinker:
         n_metacells = metacells.groups["n_metacells"].to_numpy()
         if n_metacells.sum() < MIN_METACELLS:
             raise ValueError("The published model needs two metacells. Run `pp.metacells` with a smaller `size`.")
-        if prior.tree is None and np.minimum(n_metacells, np.diff(needed.bounds).max()).sum() > MAX_DENSE_ROWS:
+        if prior.tree is None and np.minimum(n_metacells, needed.sizes.max()).sum() > MAX_DENSE_ROWS:
             raise ValueError(
                 f"Without a tree, the published model would invert more than {MAX_DENSE_ROWS:,} rows per gene. "
                 "Pass a tree as `hierarchy`, or use a smaller `window` or larger metacells."
@@ -35,33 +31,16 @@ class PublishedLinker:
         per_million = 1e6 / (dataset.expression.depth @ membership)
         self.loci = Loci.load(
             needed,
-            lambda genes: _sums(dataset.expression, membership, genes, per_million),
-            lambda peaks: _sums(dataset.accessibility, membership, peaks),
+            lambda genes: dataset.expression.summed_rows(membership, genes, lambda sums: sums * per_million),
+            lambda peaks: dataset.accessibility.summed_rows(membership, peaks, binary=True),
         )
         self.model = PublishedModel(prior, np.cumsum([0, *n_metacells]))
         self.runner = runner
 
-    def fit(self, windows: Windows) -> dict[str, Any]:
+    def estimate(self, windows: Windows) -> dict[str, Any]:
         return self.runner.fit_pairs(self.model, self.loci.with_windows(windows), "Linking")
+
+    fit = estimate  # the model has no error rates to add
 
     def details(self) -> dict[str, Any]:
         return {}
-
-
-def _sums(assay: Assay, membership: sparse.csr_array, features: np.ndarray, scale: np.ndarray | None = None) -> Rows:
-    """Features by metacells: the summed counts times ``scale``, or without one the number of open cells."""
-    if membership.shape[1] * len(features) > MAX_STORED_SUMS:
-        return _LazySums(assay.feature_rows(features, binary=scale is None), membership, scale)
-    sums = assay.group_sums(membership, features, binary=scale is None).T
-    return sums if scale is None else sums * scale
-
-
-@dataclass(frozen=True)
-class _LazySums:
-    counts: Rows
-    membership: sparse.csr_array
-    scale: np.ndarray | None
-
-    def __getitem__(self, rows: np.ndarray) -> np.ndarray:
-        sums = (self.counts[rows] @ self.membership).toarray()
-        return sums if self.scale is None else sums * self.scale

@@ -16,10 +16,12 @@ from .._genome.intervals import genomic_order, overlaps
 from .._genome.sequence import gc_content
 from .._genome.windows import Windows, promoters
 from .._links import coaccessibility
+from .._links.loci import Loci, Rows
 from .._links.metacells import Metacells, indicator, membership_matrix, overlapping_metacells
 from .._links.rivals import archr, cicero, directnet, scarlink, signac, snapatac
 from .._links.rivals.cells import PER_CELL_TOTAL, Cells
-from .._links.runner import Loci, Method, Runner
+from .._links.runner import Method, Runner
+from .._links.summed_rows import Finish
 
 _ARCHR_GROUPS = 500
 
@@ -72,31 +74,39 @@ class Job:
             parts = overlapping_metacells(points[cells], self.size or size, max_overlap, self.rng)
             yield membership_matrix([cells[part] for part in parts[:limit]], len(points))
 
+    def log_sums(self, memberships: list[sparse.csr_array], finish: Finish = np.asarray) -> Loci:
+        """``log2(1 + counts per 10,000)`` in one group's metacells after another's."""
+        membership = sparse.hstack(memberships, format="csr")
 
-def _log_sums(assay: Assay, membership: sparse.csr_array, features: np.ndarray) -> np.ndarray:
-    return archr.log_scaled(assay.group_sums(membership, features), assay.depth @ membership)
+        def rows(assay: Assay, features: np.ndarray) -> Rows:
+            scale = (PER_CELL_TOTAL / (assay.depth @ membership)).astype(np.float32)
+
+            def log_scaled(sums: np.ndarray) -> np.ndarray:
+                scaled = np.multiply(sums, scale, order="C")
+                scaled += 1
+                return finish(np.log2(scaled, out=scaled))
+
+            return assay.summed_rows(membership, features, log_scaled)
+
+        return Loci.load(
+            self.windows, partial(rows, self.dataset.expression), partial(rows, self.dataset.accessibility)
+        )
+
+
+def _bounds(memberships: list[sparse.csr_array]) -> np.ndarray:
+    return np.cumsum([0, *(membership.shape[1] for membership in memberships)])
 
 
 def _archr(job: Job) -> np.ndarray:
-    def scores(membership: sparse.csr_array) -> np.ndarray:
-        rna, atac = (
-            lambda features, assay=assay: archr.unit_rows(_log_sums(assay, membership, features))
-            for assay in (job.dataset.expression, job.dataset.accessibility)
-        )
-        return job.run(archr.correlate, Loci.load(job.windows, rna, atac))
-
     # Sharing at most 80 of 100 cells is sharing fewer than 80.5.
-    return np.column_stack([scores(membership) for membership in job.metacells(100, 0.805, _ARCHR_GROUPS)])
+    memberships = list(job.metacells(100, 0.805, _ARCHR_GROUPS))
+    method = archr.Archr(_bounds(memberships))
+    return job.run(method, job.log_sums(memberships, method.prepare))
 
 
 def _directnet(job: Job) -> np.ndarray:
-    def scores(membership: sparse.csr_array) -> np.ndarray:
-        rna, atac = (
-            partial(_log_sums, assay, membership) for assay in (job.dataset.expression, job.dataset.accessibility)
-        )
-        return job.run(directnet.gain, Loci.load(job.windows, rna, atac))
-
-    return np.column_stack([scores(membership) for membership in job.metacells(50, 0.8)])
+    memberships = list(job.metacells(50, 0.8))
+    return job.run(directnet.DirectNet(_bounds(memberships)), job.log_sums(memberships))
 
 
 def _cicero(job: Job) -> np.ndarray:

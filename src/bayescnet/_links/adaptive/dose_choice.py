@@ -1,12 +1,11 @@
 """Whether a peak's count says more about expression than its being open does."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
-from ..._parallel import thread_map
-from ..runner import Loci, Locus
+from ..loci import Loci, Locus
+from ..runner import Runner
 from .evidence import Design, Dose, Evidence
 
 POWERS = (0.0, 0.5, 1.0)
@@ -16,7 +15,7 @@ _MIN_LOG_GAIN = 3.0
 _LINK_ODDS, _LINK_Z_VARIANCE = 0.05, 8.0
 
 
-def with_best_dose(design: Design, sample: Loci, n_jobs: int | None) -> Design:
+def with_best_dose(design: Design, sample: Loci, runner: Runner) -> Design:
     """The power under which the best-expressed genes have most evidence of links. Binary, unless clearly beaten."""
     detected = np.diff(sample.expression_of(sample.windows.genes[:_CANDIDATE_GENES]).indptr)
     loci = sample.with_windows(sample.windows.of_genes(np.argsort(-detected, kind="stable")[:_GENES]))
@@ -25,21 +24,25 @@ def with_best_dose(design: Design, sample: Loci, n_jobs: int | None) -> Design:
         return design
     doses = [Dose(power, float(np.median(counts))) for power in POWERS]
 
-    def log_evidence(locus: Locus) -> list[float]:
-        return [
-            rough_log_evidence(each) for each in design.evidence_by_dose(locus.expression, locus.accessibility, doses)
-        ]
-
-    with threadpool_limits(1):
-        totals = np.sum(list(thread_map(log_evidence, loci, n_jobs)), axis=0)
+    totals = runner.fit_pairs(_Trial(design, doses), loci, "Choosing the dose", compact=False)["evidence"].sum(axis=0)
     totals[0] += _MIN_LOG_GAIN
     return replace(design, dose=doses[totals.argmax()])
 
 
-def rough_log_evidence(evidence: Evidence) -> float:
-    """A rough log Bayes factor that is free of the dose's scale: each peak by itself, in all groups together."""
+@dataclass(frozen=True)
+class _Trial:
+    design: Design
+    doses: list[Dose]
+
+    def __call__(self, locus: Locus) -> dict[str, np.ndarray]:
+        by_dose = self.design.evidence_by_dose(locus.expression, locus.accessibility, self.doses)
+        return {"evidence": np.column_stack([rough_log_evidence(each) for each in by_dose])}
+
+
+def rough_log_evidence(evidence: Evidence) -> np.ndarray:
+    """Each peak's rough log Bayes factor, by itself and in all groups together. It is free of the dose's scale."""
     score, information = evidence.score.sum(axis=0), np.einsum("gpp->p", evidence.information)
     skewed = information + np.sum(evidence.skew * evidence.score, axis=0) / 3
     z_squared = np.maximum(score, 0) ** 2 / (np.maximum(skewed, information) + 1e-9)
     log_factor = (z_squared * _LINK_Z_VARIANCE / (1 + _LINK_Z_VARIANCE) - np.log1p(_LINK_Z_VARIANCE)) / 2
-    return float(np.logaddexp(0, np.log(_LINK_ODDS) + log_factor).sum())
+    return np.logaddexp(0, np.log(_LINK_ODDS) + log_factor)

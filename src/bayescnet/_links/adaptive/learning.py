@@ -1,6 +1,5 @@
 """Empirical Bayes: the prior's weights, fitted to the Bayes factors of a sample of genes."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -27,7 +26,7 @@ _PEAKS_PER_TASK = 250
 
 @dataclass(frozen=True)
 class Lesson:
-    """What one gene can teach about the prior. Each array has a row per peak."""
+    """What one gene, or several in turn, can teach about the prior. Each array has a row per peak."""
 
     own: np.ndarray
     is_link: np.ndarray
@@ -39,11 +38,9 @@ class Lesson:
         return cls(fit.own, fit.positive.max(axis=1) > _CLEAR_LINK, features)
 
 
-def learn_prior(initial: Prior, lessons: Sequence[Lesson], n_jobs: int | None = 1) -> Prior:
-    """Find the patterns that clear links follow, then weigh all parts of the prior."""
-    own, is_link, features = (
-        np.concatenate([getattr(lesson, name) for lesson in lessons]) for name in ("own", "is_link", "features")
-    )
+def learn_prior(initial: Prior, lesson: Lesson, n_peaks: np.ndarray, n_jobs: int | None = 1) -> Prior:
+    """Find the patterns that clear links follow, then weigh all parts of the prior. ``n_peaks`` is per gene."""
+    own, is_link = lesson.own, lesson.is_link
     if is_link.sum() >= MIN_LINKS and own.shape[2] > 2:
         initial = initial.with_patterns(learn_patterns(own[is_link]), _LEARNED_PATTERNS_WEIGHT)
     factors, scale = np.empty((len(own), len(initial.component_weights)), np.float32), np.empty(len(own))
@@ -54,7 +51,7 @@ def learn_prior(initial: Prior, lessons: Sequence[Lesson], n_jobs: int | None = 
 
     list(thread_map(weigh, range(0, len(own), _PEAKS_PER_TASK), n_jobs))
     with threadpool_limits(1):
-        return _learn_weights(initial, factors, scale, features, np.array([len(lesson.own) for lesson in lessons]))
+        return _learn_weights(initial, factors, scale, lesson.features, n_peaks)
 
 
 @kernel

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from ..loci import Loci
 from ..metacells import indicator
-from ..runner import Loci
 from .evidence import Design, Evidence
 
 _CONTROL_PEAKS = 1_000

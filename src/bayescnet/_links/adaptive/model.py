@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from ..._parallel import kernel
-from ..runner import Locus
+from ..._parallel import csr_arrays, kernel
+from ..loci import Locus
 from .evidence import Design, Evidence
 from .learning import Lesson
 from .matched import MetacellDesign
@@ -34,11 +34,13 @@ class AdaptiveModel:
     memo: dict[tuple[int, bytes], Evidence] | None = None
     """If given, keeps the evidence of each lesson until that gene is fitted."""
 
-    def lesson(self, locus: Locus) -> Lesson:
+    def lesson(self, locus: Locus) -> dict[str, np.ndarray]:
+        """The arrays of a :class:`Lesson`."""
         evidence = self.design.evidence(locus.expression, locus.accessibility)
         if self.memo is not None:
             self.memo[_identity(locus)] = evidence
-        return Lesson.from_evidence(evidence, self._features(locus, self._seen(locus.accessibility)), self.prior)
+        features = self._features(locus, self._seen(locus.accessibility))
+        return vars(Lesson.from_evidence(evidence, features, self.prior))
 
     def __call__(self, locus: Locus) -> dict[str, np.ndarray]:
         kept = (self.memo or {}).pop(_identity(locus), None)
@@ -70,12 +72,7 @@ class AdaptiveModel:
 
     def _seen(self, accessibility: sparse.csr_array) -> np.ndarray:
         """Peaks by groups: the number of cells in which each is open."""
-        entries = (
-            accessibility.indptr.astype(np.int64),
-            accessibility.indices.astype(np.int32, copy=False),
-            accessibility.data.astype(np.float32, copy=False),
-        )
-        return _sum_by_group(*entries, self._unit_group, self.unit_cells)
+        return _sum_by_group(*csr_arrays(accessibility), self._unit_group, self.unit_cells)
 
     def _features(self, locus: Locus, open_cells: np.ndarray) -> np.ndarray:
         return peak_features(locus.window, open_cells.sum(axis=1) / self._group_cells.sum())

@@ -6,8 +6,8 @@ from typing import Self
 import numpy as np
 
 from ..._genome.windows import Windows
+from ..loci import Loci
 from ..metacells import Metacells
-from ..runner import Loci
 from .evidence import Design
 from .matched import MetacellDesign, sum_into_metacells
 

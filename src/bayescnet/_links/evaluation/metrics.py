@@ -15,14 +15,8 @@ def resampled_genes(n_genes: int, n_bootstrap: int, rng: np.random.Generator) ->
     return draws
 
 
-def areas(score: np.ndarray, supported: np.ndarray) -> tuple[float, float]:
-    """AUPRC, as average precision, and AUROC. NaN unless some pairs are supported and some are not."""
-    auprc, auroc = areas_by_gene(score, supported, np.zeros(len(score), np.int64))
-    return float(auprc[0]), float(auroc[0])
-
-
 def areas_by_gene(score: np.ndarray, supported: np.ndarray, gene: np.ndarray) -> np.ndarray:
-    """AUPRC and AUROC (rows) of each gene. Genes are numbered from 0."""
+    """AUPRC, as average precision, and AUROC (rows) of genes numbered from 0. NaN without both kinds of pair."""
     rank = _last_if_missing(score)
     order = np.lexsort((-rank, gene))
     bounds = np.searchsorted(gene[order], np.arange(gene.max() + 2))

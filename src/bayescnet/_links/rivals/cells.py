@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy import sparse
 
 from ..._parallel import kernel
 
@@ -43,12 +42,3 @@ def peak_sums(
             sums[peak, group[cell], 1] += count * count
             sums[peak, group[cell], 2] += count * y[cell]
     return sums
-
-
-def csr_arrays(matrix: sparse.csr_array) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Writable arrays of fixed types, so that each kernel compiles once."""
-    return (
-        np.require(matrix.indptr, np.int64, ("C", "W")),
-        np.require(matrix.indices, np.int32, ("C", "W")),
-        np.require(matrix.data, np.float32, ("C", "W")),
-    )

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..._parallel import kernel, vector_kernel
-from ..runner import Locus
-from .cells import Cells, csr_arrays
+from ..._parallel import csr_arrays, kernel, vector_kernel
+from ..loci import Locus
+from .cells import Cells
 
 PENALTIES = (10.0, 1.0, 0.1, 0.01, 0.001)
 N_FOLDS = 5

@@ -7,9 +7,9 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from ..._parallel import vector_kernel
-from ..runner import Locus
-from .cells import Cells, csr_arrays, peak_sums
+from ..._parallel import csr_arrays, vector_kernel
+from ..loci import Locus
+from .cells import Cells, peak_sums
 
 MIN_BACKGROUND = 10
 MAX_BACKGROUND = 1_500

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..._parallel import kernel
-from ..runner import Locus
-from .cells import Cells, csr_arrays, peak_sums
+from ..._parallel import csr_arrays, kernel
+from ..loci import Locus
+from .cells import Cells, peak_sums
 
 _N_BINS = 12
 _MAX_LOGIT_PER_BIN = 0.6

@@ -16,7 +16,7 @@ from common import measure, pbmc_sized, show, true_hierarchy
 import bayescnet as bcn
 
 SIZES = {
-    "small": lambda: bcn.datasets.simulate_multiome(1_000, 40),
+    "small": lambda: bcn.datasets.simulate_multiome(1_000, 150),
     "pbmc": pbmc_sized,
     "pbmc10x": lambda: pbmc_sized(100_000),
 }
@@ -25,12 +25,12 @@ SIZES = {
 def main(size, folder):
     rows = []
 
-    def timed(name, *args, **kwargs):
+    def timed(name, *args, note="", **kwargs):
         module, function = name.split(".")
         results, started = [], process_time()
         cost = measure(lambda: results.append(getattr(getattr(bcn, module), function)(*args, **kwargs)))
-        rows.append({"call": name, "cpu_seconds": process_time() - started, **vars(cost)})
-        print(f"{name}: {cost.seconds:.1f} s", file=sys.stderr, flush=True)
+        rows.append({"call": name, "of": note, "cpu_seconds": process_time() - started, **vars(cost)})
+        print(f"{name} {note}: {cost.seconds:.1f} s, {cost.extra_gb:.1f} GB", file=sys.stderr, flush=True)
         plt.close("all")
         return results[0]
 
@@ -38,10 +38,11 @@ def main(size, folder):
     tree, (kind, other) = true_hierarchy(data), data.obs["cell_type"].value_counts().index[:2]
     genome = timed("datasets.simulate_genome", data, folder / "genome.fa")
     timed("pp.annotate", data)
-    timed("pp.qc", data, copy=True)
+    timed("pp.qc", data)
     timed("pp.gene_activity", data)
     timed("pp.metacells", data, "cell_type")
     timed("tl.bayescnet", data, tree)
+    timed("tl.bayescnet", data, tree, model="published", key_added="published", note="published")
     timed("tl.learn_hierarchy", data)
     best = timed("get.links", data).nlargest(1, "score").iloc[0]
     for name in ("get.gene_status", "get.metacells", "get.hierarchy", "get.type_covariance", "pl.hierarchy"):
@@ -65,7 +66,11 @@ def main(size, folder):
     timed("pl.tf_overlap", data)
     timed("pl.tf_network", data, tf, cell_type=kind)
     timed("io.write_graphml", data, folder / "tfs.graphml", cell_type=kind)
-    timed("tl.link_peaks", data, "archr", groupby="cell_type")
+    for method in ("distance", "archr", "signac", "snapatac", "cicero"):
+        timed("tl.link_peaks", data, method, note=method)
+    for method, n_genes in (("scarlink", 200), ("directnet", 5)):  # a search or 100 trees for each gene and type
+        some = list(data["rna"].var_names.to_series().sample(min(n_genes, data["rna"].n_vars), random_state=0))
+        timed("tl.link_peaks", data, method, genes=some, note=f"{method}, {len(some)} genes")
     for name in ("tl.coaccessibility", "tl.gene_network", "tl.scpoem"):
         timed(name, data, cell_type=kind)
     timed("get.nearest_peaks", data)
@@ -80,7 +85,7 @@ def main(size, folder):
     gene_sets = timed("io.read_gmt", folder / "sets.gmt")
     timed("pl.enrichment", timed("tl.enrichment", data, gene_sets, modules=modules))
 
-    planted = data.uns["truth"]["links"].join(peaks, on="peak")
+    planted = data.uns["truth"]["links"].join(peaks, on="peak", how="inner")
     evidence = {"super_enhancers": timed("io.read_super_enhancers", planted), "min_supported": 1}
     timed("pl.evaluation", timed("tl.evaluate_links", data, ["bayescnet", "archr"], **evidence))
     timed("tl.compare_methods", bcn.tl.evaluate_links(data, ["bayescnet", "archr"], **evidence, per_gene=True))

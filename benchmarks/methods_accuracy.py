@@ -157,7 +157,7 @@ def real_evidence() -> None:
         link_with_all(data, tree, PER_TYPE)
         for kind, source in evidence.items():
             match = matches[kind] if tree else {"CD4 Naive": matches[kind]["CD4 Naive"]}
-            table = bcn.tl.evaluate_links(data, **source, match=match, min_supported=1)
+            table = bcn.tl.evaluate_links(data, **source, mapping=match, min_supported=1)
             sizes = table.drop_duplicates("cell_type")[["n_genes", "n_pairs", "n_supported"]].sum().to_dict()
             metrics = ["auprc", "auprc_low", "auprc_high", "auroc", "enrichment"]
             means = table.groupby("method", observed=True)[metrics].mean().reset_index()

@@ -154,10 +154,10 @@ def test_cell_types_match_by_name_descendants_or_ancestors():
 
 def test_stored_hierarchy_matches_types(linked, loops, tree):
     data, typed = linked.copy(), loops.assign(cell_type="Mon")
-    with pytest.raises(ValueError, match="match="):
+    with pytest.raises(ValueError, match="mapping="):
         bcn.tl.evaluate_links(data, loops=typed)
     bcn.tl.bayescnet(data, tree, model="published")
-    table = bcn.tl.evaluate_links(data, loops=typed, match={"Mono": "Mon"})
+    table = bcn.tl.evaluate_links(data, loops=typed, mapping={"Mono": "Mon"})
     assert table["cell_type"].unique().tolist() == ["CD14 Mono", "CD16 Mono"]
 
 

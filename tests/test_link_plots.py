@@ -173,3 +173,16 @@ def test_faults_are_named_before_anything_is_drawn(linked):
     with pytest.raises(KeyError, match="tested for GENE5"):
         bcn.pl.link_evidence(linked, GENE, "chr9:1-2")
     assert not plt.get_fignums()
+
+
+def test_an_embedding_of_pooled_types_shows_their_cells(mdata):
+    bcn.tl.scpoem(mdata, cell_type=["B", "NK"], networks="lasso", n_dims=4, n_epochs=1)
+    ax = bcn.pl.links(mdata, GENE, key="scpoem")
+    assert rows(ax) == ["B + NK", "Genes"]
+    (low, high), peaks = ax.get_xlim(), mdata["atac"].var
+    counts = (
+        mdata["atac"]
+        .to_df()
+        .loc[mdata.obs["cell_type"].isin(["B", "NK"]), (peaks["end"] > low) & (peaks["start"] < high)]
+    )
+    assert f"open in {(counts > 0).mean().max():.0%} of cells" in ax.get_legend().texts[-1].get_text()

@@ -175,7 +175,7 @@ def test_differential_regulation_with_different_peaks(embedded):
     vectors[2] = vectors[30] + 0.01
     table = bcn.tl.differential_regulation(embedded, other)
     assert table["gene"][0] == "GENE3"
-    assert bcn.pl.differential_regulation(table, n_labels=1).texts[0].get_text() == "GENE3"
+    assert bcn.pl.differential_regulation(table, n_top=1).texts[0].get_text() == "GENE3"
     with pytest.raises(ValueError, match="nothing to compare"):
         bcn.tl.differential_regulation(embedded)
     with pytest.raises(TypeError, match="other_key"):
@@ -183,7 +183,7 @@ def test_differential_regulation_with_different_peaks(embedded):
 
 
 def test_plots_draw_every_feature_and_keep_names_as_text(embedded, monkeypatch):
-    monkeypatch.setattr(_scpoem_umap, "_umap", lambda vectors, rng: vectors[:, :2])  # UMAP compiles for long
+    monkeypatch.setattr(_scpoem_umap, "umap", lambda vectors, rng: vectors[:, :2])
     peaks, genes, near, _ = bcn.pl.scpoem_umap(embedded, "GENE3", n_peaks=4).collections
     np.testing.assert_array_equal(genes.get_offsets(), embedded["rna"].varm["X_scpoem"][:, :2])
     assert len(peaks.get_offsets()) == np.isfinite(embedded["atac"].varm["X_scpoem"][:, 0]).sum()

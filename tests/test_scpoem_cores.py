@@ -14,10 +14,11 @@ from bayescnet._embedding.forest import forest_importance
 from bayescnet._embedding.gene_network import regression_slopes, spectrum, strongest_edges
 from bayescnet._embedding.neighbours import bounded_clusters
 from bayescnet._embedding.peak_gene import lasso_weights, pruned
-from bayescnet._embedding.preprocess import on_chromosomes, variability
+from bayescnet._embedding.preprocess import variability
 from bayescnet._embedding.training import descend
 from bayescnet._embedding.transitions import JointNetwork, published_steps
 from bayescnet._embedding.walks import REFUSED, STOPPED, Walker
+from bayescnet._genome.chromosomes import is_on, is_scaffold
 from bayescnet._genome.windows import Windows
 from bayescnet._links.boosting import boosting_gain
 
@@ -97,7 +98,9 @@ def test_overdispersed_genes_are_the_most_variable():
 
 def test_standard_chromosomes():
     names = pd.Series(["chr1", "2", "NC_000001.11", "chrX", "MT", "chrUn_KI270742v1", "GL000194.1", None])
-    np.testing.assert_array_equal(on_chromosomes(names, ["X", "M"]), [1, 1, 1, 0, 0, 0, 0, 0])
+    np.testing.assert_array_equal(
+        names.notna() & ~is_scaffold(names) & ~is_on(names, ["X", "M"]), [1, 1, 1, 0, 0, 0, 0, 0]
+    )
 
 
 def test_walks_follow_the_papers_transitions():

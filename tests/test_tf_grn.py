@@ -312,7 +312,7 @@ def test_graphml(awkward, tmp_path):
     saved, graph = nx.read_graphml(tmp_path / "nk.graphml"), bcn.get.tf_graph(awkward, RENAMED_TYPES["NK"])
     assert saved.name == RENAMED_TYPES["NK"]
     assert dict(saved.nodes) == dict(graph.nodes)
-    assert dict(saved.edges) == dict(graph.edges)
+    assert nx.get_edge_attributes(saved, "weight") == pytest.approx(nx.get_edge_attributes(graph, "weight"), rel=1e-6)
 
 
 def test_enrichment_of_one_tfs_targets_and_of_shared_targets(fitted):

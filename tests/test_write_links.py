@@ -6,7 +6,7 @@ import pytest
 
 import bayescnet as bcn
 from bayescnet._data.links import read_links, write_links
-from bayescnet._files import link_formats
+from bayescnet._files import link_formats, text_rows
 
 AWKWARD = ["CD4/CD8 T", "γδ T", "=1+1", 'a "b"\tc\nd', "100% {x}", "-1", "@home"]
 INTERACT = [
@@ -28,7 +28,7 @@ def fitted(simulated, tree):
 
 @pytest.fixture(autouse=True)
 def several_blocks(monkeypatch):
-    monkeypatch.setattr(link_formats, "_ROWS_AT_ONCE", 700)
+    monkeypatch.setattr(text_rows, "_ROWS_AT_ONCE", 700)
 
 
 def located(data, **selection):

@@ -60,7 +60,11 @@ def thread_map(function: Callable[[Item], Result], items: Iterable[Item], n_jobs
     if threads == 1:
         yield from map(function, items)
         return
-    with on_threads(threads, lambda item, _: function(item)) as start:
+
+    def call(item: Item, stop: Event) -> Result:
+        return function(item)
+
+    with on_threads(threads, call) as start:
         yield from in_turn((start(item).result for item in items), lambda: threads)
 
 

@@ -12,13 +12,14 @@ from scipy import sparse
 
 from .._checks import examples, require_known, suggestion
 from .._counts import Counts
-from .._genome.intervals import COORDINATES, genomic_order, overlaps, parse_regions
+from .._genome.intervals import COORDINATES, genomic_order, parse_regions, peaks_in_regions
 from .._genome.windows import promoters
 from .._parallel import n_threads
 from . import slots
 from .assay import Assay, read_assay
 
 GENE_COLUMNS = [*COORDINATES, "strand", "tss"]
+_SOURCE = ("rna_mod", "atac_mod", "rna_layer", "atac_layer")
 
 
 class Dataset:
@@ -38,12 +39,7 @@ class Dataset:
         n_jobs: int | None = None,
     ) -> None:
         self.data = data
-        self.rna_mod, self.atac_mod, self.rna_layer, self.atac_layer = (
-            rna_mod,
-            atac_mod,
-            rna_layer,
-            atac_layer,
-        )
+        self.rna_mod, self.atac_mod, self.rna_layer, self.atac_layer = rna_mod, atac_mod, rna_layer, atac_layer
         self.n_jobs = n_threads(n_jobs)
         self.rna: AnnData | None = None
         if isinstance(data, MuData):
@@ -62,13 +58,12 @@ class Dataset:
     @property
     def source(self) -> dict[str, str | None]:
         """The modalities and layers in use, to keep among a result's parameters."""
-        return {name: getattr(self, name) for name in ("rna_mod", "atac_mod", "rna_layer", "atac_layer")}
+        return {name: getattr(self, name) for name in _SOURCE}
 
     @classmethod
     def from_params(cls, data: slots.Data, params: Mapping[str, Any], n_jobs: int | None = None) -> Self:
         """The view that a stored result was computed from."""
-        names = ("rna_mod", "atac_mod", "rna_layer", "atac_layer")
-        return cls(data, **{name: params[name] for name in names if name in params}, n_jobs=n_jobs)
+        return cls(data, **{name: params[name] for name in _SOURCE if name in params}, n_jobs=n_jobs)
 
     @cached_property
     def cells(self) -> pd.Index:
@@ -179,14 +174,8 @@ class Dataset:
         if self.rna is not None:
             return read_assay(self.rna, self.cells, self.rna_layer, "rna", self.n_jobs)
         atac = self.accessibility
-        counts = Counts(self.accessibility_in(promoters(self.genes)), self.n_jobs)
+        counts = Counts(atac.counts.combine_features(peaks_in_regions(self.peaks, promoters(self.genes))), self.n_jobs)
         return Assay(counts, atac.rows, self.genes.index, counts.summarise(atac.rows), atac.depth)
-
-    def accessibility_in(self, regions: pd.DataFrame) -> sparse.csr_array:
-        """For every cell of the ATAC modality, the summed counts of the peaks that touch each region."""
-        region, peak = overlaps(regions, self.peaks)
-        weights = sparse.csr_array((np.ones(len(peak)), (peak, region)), shape=(len(self.peaks), len(regions)))
-        return self.accessibility.counts.combine_features(weights)
 
     @cached_property
     def has_counts(self) -> np.ndarray:

@@ -15,8 +15,9 @@ _RIVALS = ("archr", "cicero", "directnet", "scarlink", "snapatac", "signac", "di
 _MADE_BY = {slots.SCPOEM: "tl.scpoem"} | dict.fromkeys(_RIVALS, "tl.link_peaks")
 
 
-def write_links(data: slots.Data, key: str, links: Links) -> None:
-    """Store ``links``, and drop any ``varp`` matrices of the result that it replaces."""
+def write_links(data: slots.Data, key: str, links: Links, *, varp: bool = False) -> None:
+    """Store ``links``, perhaps also in ``varp``, and drop any matrices of the result that it replaces."""
+    matrices = _varp_matrices(key, links, Dataset.from_params(data, links.params)) if varp else {}
     outdated = list(data.uns.get(key, {}).get("varp_keys", []))
     slots.write_record(
         data,
@@ -31,6 +32,9 @@ def write_links(data: slots.Data, key: str, links: Links) -> None:
     )
     for name in outdated:
         data.varp.pop(name, None)
+    if varp:
+        data.varp.update(matrices)
+        data.uns[key]["varp_keys"] = list(matrices)
 
 
 def read_links(data: slots.Data, key: str, n_jobs: int | None = None) -> tuple[Links, Dataset]:
@@ -68,7 +72,7 @@ def gene_by_peak(links: Links, dataset: Dataset, values: np.ndarray) -> sparse.c
     return sparse.csr_matrix((values[kept], (gene[kept], peak[kept])), shape=shape)
 
 
-def varp_matrices(key: str, links: Links, dataset: Dataset) -> dict[str, sparse.csr_matrix]:
+def _varp_matrices(key: str, links: Links, dataset: Dataset) -> dict[str, sparse.csr_matrix]:
     """Each group's scores over the object's own features: gene by peak, or for ATAC alone promoter by peak."""
     features = dataset.data.var_names
 
@@ -91,9 +95,3 @@ def varp_matrices(key: str, links: Links, dataset: Dataset) -> dict[str, sparse.
         f"{key}_{slug}": rows @ gene_by_peak(links, dataset, scores) @ columns
         for slug, scores in zip(slots.slugs(links.labels), links.values["score"].T, strict=True)
     }
-
-
-def write_varp(data: slots.Data, key: str, matrices: dict[str, sparse.csr_matrix]) -> None:
-    for name, matrix in matrices.items():
-        data.varp[name] = matrix
-    data.uns[key]["varp_keys"] = list(matrices)

@@ -24,6 +24,11 @@ def metacell_params(data: slots.Data) -> Mapping[str, Any]:
     return slots.read_record(data, slots.METACELLS, KIND, "pp.metacells")["params"]
 
 
+def metacell_setting(data: slots.Data, name: str) -> str | None:
+    """An argument of ``pp.metacells``; ``None`` if it was left out, or that has not run."""
+    return data.uns.get(slots.METACELLS, {}).get("params", {}).get(name)
+
+
 def read_metacells(dataset: Dataset) -> Metacells:
     """The stored metacells, as far as their cells are still there and have counts."""
     data = dataset.data

@@ -68,13 +68,17 @@ def write_record(data: Data, key: str, kind: str, params: Mapping[str, Any], **c
 def read_record(data: Data, key: str, kind: str, made_by: str) -> Mapping[str, Any]:
     """The result in ``uns[key]``, or an error that names the call that makes it."""
     if not _is_record(data.uns.get(key), kind):
-        others = [name for name, value in data.uns.items() if _is_record(value, kind)]
+        others = record_keys(data, kind)
         hint = f", or choose one of the keys {examples(others)}" if others else ""
         raise KeyError(f"There are no {kind} in `uns[{key!r}]`. Run `{made_by}` first{hint}.")
     record = data.uns[key]
     if record["format_version"] > FORMAT_VERSION:
         raise ValueError(f"`uns[{key!r}]` was saved by a newer version of bayescnet. Upgrade to read it.")
     return record
+
+
+def record_keys(data: Data, kind: str) -> list[str]:
+    return [key for key, value in data.uns.items() if _is_record(value, kind)]
 
 
 def slugs(names: Iterable[str]) -> list[str]:

@@ -1,20 +1,7 @@
 """The paper's choice and normalisation of features."""
 
 import numpy as np
-import pandas as pd
 from scipy import sparse
-
-from .._genome.chromosomes import canonical_name
-
-_SCAFFOLD = r"^(?:UN|GL\d|KI\d|JH\d|N[TW]_)|_(?:RANDOM|ALT|FIX)$"
-
-
-def on_chromosomes(chrom: pd.Series, excluded: list[str]) -> np.ndarray:
-    """Whether each feature is placed, and neither on a scaffold nor on an ``excluded`` chromosome."""
-    codes, names = pd.factorize(chrom)
-    canonical = pd.Series([canonical_name(name) for name in names], dtype=object)
-    dropped = canonical.isin([canonical_name(name) for name in excluded]) | canonical.str.contains(_SCAFFOLD)
-    return np.append(~dropped.to_numpy(bool), False)[codes]
 
 
 def normalised(counts: sparse.csr_array, depth: np.ndarray, *, tf_idf: bool = False) -> sparse.csr_array:

@@ -10,19 +10,11 @@ from .._genome.genes import COLUMNS, ENSEMBL_ID, merge_transcripts
 from .._genome.intervals import COORDINATES, parse_regions
 from .._log import logger
 from . import gff
-from .tables import FilePath, _refuse, find_columns, find_header, parse_positions, read_table, reading_text
+from .regions import BIOMART, COORDINATE_ALIASES
+from .tables import FilePath, find_columns, find_header, read_table, reading_text
+from .values import parse_positions, refuse
 
-_BIOMART = {
-    "start": ("Gene start (bp)", "start_position", "gene_seq_start", "Transcript start (bp)", "transcript_start"),
-    "end": ("Gene end (bp)", "end_position", "gene_seq_end", "Transcript end (bp)", "transcript_end"),
-    "tss": ("Transcription start site (TSS)", "transcription_start_site"),
-}
 _SYMBOL = ("gene_name", "gene_symbol", "gene_symbols", "external_gene_name", "hgnc_symbol", "mgi_symbol", "name2")
-COORDINATE_ALIASES = {
-    "chrom": ("chr", "chromosome", "Chromosome/scaffold name", "chromosome_name", "seqnames", "seqname", "seqid"),
-    "start": ("chromStart", "gene_start", "txStart", *_BIOMART["start"]),
-    "end": ("chromEnd", "gene_end", "txEnd", "stop", *_BIOMART["end"]),
-}
 NAME_ALIASES = {
     "gene_id": ("gene_ids", "Gene stable ID", "ensembl_gene_id", "ensembl_id", "Gene stable ID version"),
     "symbol": (*_SYMBOL, "feature_name"),
@@ -32,13 +24,13 @@ _ALIASES = {
     **NAME_ALIASES,
     "name": (),
     **COORDINATE_ALIASES,
-    "tss": ("tss_position", *_BIOMART["tss"]),
+    "tss": ("tss_position", *BIOMART["tss"]),
     "strand": ("seq_strand", "gene_strand"),
     "biotype": ("gene_type", "gene_biotype"),
     "genome": ("assembly", "build"),
     "interval": (),
 }
-_ONE_BASED_HEADERS = {"any": ("seqnames", "seqname", "seqid", *(name for names in _BIOMART.values() for name in names))}
+_ONE_BASED_HEADERS = {"any": ("seqnames", "seqname", "seqid", *(name for names in BIOMART.values() for name in names))}
 _STRANDS = {
     **dict.fromkeys(["+", "1", "+1", "plus", "forward"], "+"),
     **dict.fromkeys(["-", "-1", "\u2212", "\u22121", "\u2013", "minus", "reverse"], "-"),
@@ -95,19 +87,6 @@ def _from_file(path: FilePath) -> tuple[pd.DataFrame, bool]:
     if "row_name" in cells and not cells["row_name"].dropna().str.isdigit().all():
         cells = cells.rename(columns={"row_name": "gene"})
     return cells, bool(find_columns(headers, _ONE_BASED_HEADERS))
-
-
-def read_regions(source: FilePath | pd.DataFrame) -> pd.DataFrame:
-    """``chrom``, ``start`` and ``end`` of a BED file, or of a table with a header or with these columns first."""
-    if isinstance(source, pd.DataFrame):
-        unnamed = pd.api.types.is_integer_dtype(source.columns) and source.shape[1] >= 3
-        source = source.iloc[:, :3].set_axis(COORDINATES, axis=1) if unnamed else source
-    elif _BED_RECORD.match(_first_record(source)):
-        source = _headerless(source, 3).set_axis(COORDINATES, axis=1)
-    cells = read_table(source, COORDINATE_ALIASES, required=COORDINATES)
-    regions = pd.concat([_text(cells, "chrom"), _positions(cells, "start"), _positions(cells, "end")], axis=1)
-    _refuse(regions["end"], regions.isna().any(axis=1), "the end of a complete interval")
-    return regions
 
 
 def _first_record(path: FilePath) -> str:
@@ -178,7 +157,7 @@ def _strands(cells: pd.DataFrame) -> pd.Series:
     # A spreadsheet keeps a sign from being a formula with an apostrophe.
     known = {value: _STRANDS.get(re.sub(r"^'|[.,]0+$", "", value.lower())) for value in text.dropna().unique()}
     strand = text.map(known).astype(object)
-    _refuse(text, text.notna() & strand.isna(), "a strand (+, -, 1 or -1)")
+    refuse(text, text.notna() & strand.isna(), "a strand (+, -, 1 or -1)")
     return strand.where(strand.notna(), ".")
 
 
@@ -193,10 +172,10 @@ def _places(cells: pd.DataFrame, one_based: bool, where: str) -> pd.DataFrame:
         )
     start, end, tss = (_positions(cells, name) for name in ("start", "end", "tss"))
     strand = _strands(cells)
-    _refuse(end, (end < start).fillna(False), "at or after the gene's start")
+    refuse(end, (end < start).fillna(False), "at or after the gene's start")
     if one_based:
         for column in (start, tss):
-            _refuse(column, (column == 0).fillna(False), "a 1-based position (see `one_based`)")
+            refuse(column, (column == 0).fillna(False), "a 1-based position (see `one_based`)")
         start, tss = start - 1, tss - 1
     end = end.mask((end == start).fillna(False), end + 1)
     has_direction = (strand != ".") | (end - start == 1).fillna(False)

@@ -1,20 +1,16 @@
 """The link table as TSV, BEDPE and UCSC interact text."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from .._checks import examples
 from .._genome.chromosomes import ucsc_name
+from .text_rows import coded_texts, escaped, formatted_rows
 
-Column: TypeAlias = pd.Categorical | np.ndarray
-Escape = Callable[[str], str]
-
-_ROWS_AT_ONCE = 20_000
 _FORMULA = re.compile(r"\s*(?:[=@]|[-+](?![\d.]*$))")
 _TRACK = 'track type=interact name="{0}" description="{0} links" interactDirectional=true useScore=on visibility=full\n'
 
@@ -39,45 +35,10 @@ def _one_word(text: str) -> str:
     return _one_line(text).replace(" ", "_")
 
 
-def _texts(column: pd.Series, escape: Escape, missing: str = ".") -> Column:
-    """Numbers as they are; anything else as categories of escaped text."""
-    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "iuf":
-        return column.to_numpy()
-    labels = pd.Categorical(column)
-    return _lookup(labels.codes, [*(escape(str(label)) for label in labels.categories), missing])
-
-
-def _lookup(codes: np.ndarray, texts: Sequence[str]) -> pd.Categorical:
-    recoded, distinct = pd.factorize(np.array(texts, object))
-    return pd.Categorical.from_codes(recoded.astype(np.int32)[codes], pd.Index(distinct, dtype=object), validate=False)
-
-
 def _per_name(names: pd.Series, table: pd.DataFrame, describe: Callable[..., str]) -> pd.Categorical:
     """Fields that depend on the gene or the peak alone, formatted once for each."""
     rows = table.loc[names.cat.categories].itertuples()
-    return _lookup(names.cat.codes.to_numpy(), [describe(row) for row in rows])
-
-
-def _rows(template: str, columns: Sequence[Column], order: np.ndarray | None = None) -> Iterator[str]:
-    """Text in blocks of rows. ``template`` has a ``{}`` for each column."""
-    formats, sources = [], []
-    for column in columns:
-        if isinstance(column, pd.Categorical):
-            formats.append("%s")
-            sources.append((column.codes, column.categories.to_numpy(object)))
-        elif column.dtype.kind == "f" and np.isnan(column).all():
-            formats.append("nan")
-        else:
-            formats.append("%.7g" if column.dtype.kind == "f" else "%d")
-            sources.append((column, None))
-    line, n_rows = template.format(*formats) + "\n", len(columns[0])
-    for start in range(0, n_rows, _ROWS_AT_ONCE):
-        rows = slice(start, start + _ROWS_AT_ONCE) if order is None else order[start : start + _ROWS_AT_ONCE]
-        cells = np.empty((min(_ROWS_AT_ONCE, n_rows - start), len(sources)), object)
-        for position, (values, texts) in enumerate(sources):
-            cells[:, position] = values[rows] if texts is None else texts[values[rows]]
-        # One formatting call for the whole block is several times faster than a call for each row.
-        yield line * len(cells) % tuple(cells.ravel().tolist())
+    return coded_texts(names.cat.codes.to_numpy(), [describe(row) for row in rows])
 
 
 def _tabs(n_columns: int) -> str:
@@ -87,11 +48,11 @@ def _tabs(n_columns: int) -> str:
 def tsv(links: pd.DataFrame, genes: pd.DataFrame, peaks: pd.DataFrame, name: str) -> Iterator[str]:
     yield "\t".join([*links.columns, "chrom", "start", "end", "tss", "strand"]) + "\n"
     columns = [
-        *(_texts(links[column], _quoted, "") for column in links),
+        *(escaped(links[column], _quoted, "") for column in links),
         _per_name(links["peak"], peaks, lambda peak: f"{_quoted(peak.chrom)}\t{peak.start}\t{peak.end}"),
         _per_name(links["gene"], genes, lambda gene: f"{int(gene.tss)}\t{gene.strand}"),
     ]
-    yield from _rows(_tabs(len(columns)), columns)
+    yield from formatted_rows(_tabs(len(columns)), columns)
 
 
 def bedpe(links: pd.DataFrame, genes: pd.DataFrame, peaks: pd.DataFrame, name: str) -> Iterator[str]:
@@ -104,9 +65,9 @@ def bedpe(links: pd.DataFrame, genes: pd.DataFrame, peaks: pd.DataFrame, name: s
         _per_name(links["gene"], genes, lambda g: f"{int(g.tss)}\t{int(g.tss) + 1}\t{_one_line(g.Index)}"),
         links["score"].to_numpy(),
         _per_name(links["gene"], genes, lambda gene: f".\t{gene.strand}"),
-        *(_texts(links[column], _one_line) for column in extra),
+        *(escaped(links[column], _one_line) for column in extra),
     ]
-    yield from _rows(_tabs(len(columns)), columns)
+    yield from formatted_rows(_tabs(len(columns)), columns)
 
 
 def interact(links: pd.DataFrame, genes: pd.DataFrame, peaks: pd.DataFrame, name: str) -> Iterator[str]:
@@ -121,9 +82,9 @@ def interact(links: pd.DataFrame, genes: pd.DataFrame, peaks: pd.DataFrame, name
     end = np.maximum(numbers(links["peak"], peaks["end"]), tss + 1)
     spelling = {chrom: _one_word(ucsc_name(chrom)) for chrom in peaks["chrom"].unique()}
     chrom = _per_name(links["peak"], peaks, lambda peak: spelling[peak.chrom])
-    group = [_texts(links[column], _one_word) for column in ("cell_type", "condition") if column in links]
+    group = [escaped(links[column], _one_word) for column in ("cell_type", "condition") if column in links]
     columns = [
-        *(chrom, start, end, _texts(links["gene"], _one_word), _shades(links), links["score"].to_numpy(), *group),
+        *(chrom, start, end, escaped(links["gene"], _one_word), _shades(links), links["score"].to_numpy(), *group),
         _per_name(
             links["peak"],
             peaks,
@@ -133,7 +94,7 @@ def interact(links: pd.DataFrame, genes: pd.DataFrame, peaks: pd.DataFrame, name
     ]
     template = f"{_tabs(6)}\t{'/'.join(['{}'] * len(group))}\t0\t{_tabs(2)}"
     rank = chrom.categories.argsort().argsort()[chrom.codes]
-    yield from _rows(template, columns, np.argsort(rank << 40 | start, kind="stable"))
+    yield from formatted_rows(template, columns, np.argsort(rank << 40 | start, kind="stable"))
 
 
 def _shades(links: pd.DataFrame) -> np.ndarray:

@@ -12,7 +12,6 @@ from os import PathLike
 from pathlib import Path
 from typing import IO
 
-import numpy as np
 import pandas as pd
 
 from .._checks import examples
@@ -22,21 +21,16 @@ Aliases = Mapping[str, Sequence[str]]
 """For each column's own name, the other headers that mean it, best first."""
 
 _WHITESPACE = r"\s+"
-_SEPARATORS = ("\t", ",", ";", "|", _WHITESPACE)
-_HEADER_SEARCH_LINES = 200
-
-
-def open_text(path: FilePath) -> IO[str]:
-    """Open UTF-8 text, which is gzipped if its name ends in ``.gz`` or ``.bgz``."""
-    opener = gzip.open if Path(path).suffix.lower() in {".gz", ".bgz"} else open
-    return opener(Path(path).expanduser(), "rt", encoding="utf-8-sig")
+SEPARATORS = ("\t", ",", ";", "|", _WHITESPACE)
+HEADER_SEARCH_LINES = 200
 
 
 @contextmanager
 def reading_text(path: FilePath) -> Iterator[IO[str]]:
-    """:func:`open_text`, with errors that name the file and the cure."""
+    """Open UTF-8 text, which is gzipped if its name ends in ``.gz`` or ``.bgz``."""
+    opener = gzip.open if Path(path).suffix.lower() in {".gz", ".bgz"} else open
     try:
-        with open_text(path) as stream:
+        with opener(Path(path).expanduser(), "rt", encoding="utf-8-sig") as stream:
             yield stream
     except UnicodeDecodeError as error:
         raise ValueError(
@@ -48,23 +42,23 @@ def reading_text(path: FilePath) -> Iterator[IO[str]]:
 
 
 @lru_cache(maxsize=4_096)  # the search for a header meets every alias again on each line
-def _plain(header: str) -> str:
+def plain_header(header: str) -> str:
     return re.sub(r"[\W_]+", "", header.casefold())
 
 
 def find_columns(headers: Iterable[object], aliases: Aliases) -> dict[str, int]:
     """Positions of the wanted columns, whatever the headers' case, spaces and punctuation."""
-    plain = [_plain(str(header)) for header in headers]
+    plain = [plain_header(str(header)) for header in headers]
     found: dict[str, int] = {}
     for name, others in aliases.items():
-        matches = (plain.index(alias) for alias in map(_plain, (name, *others)) if alias in plain)
+        matches = (plain.index(alias) for alias in map(plain_header, (name, *others)) if alias in plain)
         position = next((match for match in matches if match not in found.values()), None)
         if position is not None:
             found[name] = position
     return found
 
 
-def _split(line: str, separator: str) -> list[str]:
+def split_line(line: str, separator: str) -> list[str]:
     if separator == _WHITESPACE:
         return line.split()
     return next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
@@ -73,10 +67,10 @@ def _split(line: str, separator: str) -> list[str]:
 def find_header(path: FilePath, aliases: Aliases) -> tuple[int, str, list[str]]:
     """The line number, separator and fields of the first line that names the most wanted columns."""
     with reading_text(path) as stream:
-        lines = [line.rstrip("\n") for line in islice(stream, _HEADER_SEARCH_LINES)]
+        lines = [line.rstrip("\n") for line in islice(stream, HEADER_SEARCH_LINES)]
     candidates = [
-        (number, separator, _split(line, separator))
-        for separator in _SEPARATORS
+        (number, separator, split_line(line, separator))
+        for separator in SEPARATORS
         for number, line in enumerate(lines)
         if line.strip()
     ]
@@ -124,8 +118,8 @@ def read_table(source: FilePath | pd.DataFrame, aliases: Aliases, *, required: S
 def _count_row_names(path: FilePath, header_line: int, separator: str, n_headers: int) -> int:
     """1 if rows begin with a name that has no header, as R's ``write.table`` writes them, else 0."""
     with reading_text(path) as stream:
-        lines = islice(enumerate(stream, 1), header_line + 1, header_line + 1 + _HEADER_SEARCH_LINES)
-        rows = {number: _split(line.rstrip("\n"), separator) for number, line in lines if line.strip()}
+        lines = islice(enumerate(stream, 1), header_line + 1, header_line + 1 + HEADER_SEARCH_LINES)
+        rows = {number: split_line(line.rstrip("\n"), separator) for number, line in lines if line.strip()}
     overlong = [number for number, row in rows.items() if "".join(row[n_headers:]).strip()]
     if overlong and separator == ",":
         raise ValueError(
@@ -145,52 +139,3 @@ def _require_columns(headers: list[str], aliases: Aliases, required: Sequence[st
             f"Name that column one of {examples([missing[0], *aliases[missing[0]]], 8)}."
         )
     return positions
-
-
-def _refuse(column: pd.Series, bad: pd.Series, expected: str) -> None:
-    """Raise for the first ``bad`` cell, naming its place."""
-    if bad.any():
-        first = int(np.argmax(bad))
-        raise ValueError(
-            f"Column {column.name!r} has {column.iloc[first]!r} in {column.index.name or 'row'} "
-            f"{column.index[first]}, which is not {expected}. Correct or remove it."
-        )
-
-
-def _is_rounded(text: pd.Series) -> pd.Series:
-    """Spreadsheets show 1.23E+08, which has lost digits. R writes 1e+05 only where it is exact and shorter."""
-
-    def has_lost_digits(number: str) -> bool:
-        parts = re.fullmatch(r"\d(?:[.,](\d+))?([eE])\+?(\d+)", number)
-        if not parts or len(parts[1] or "") >= int(parts[3]):
-            return False
-        return parts[2] == "E" or len(number) > int(parts[3])
-
-    return text.isin(list(filter(has_lost_digits, text[text.str.contains("[eE]", na=False)])))
-
-
-def parse_positions(column: pd.Series) -> pd.Series:
-    """Genomic positions as nullable integers. Thousands separators are allowed; rounded values are not."""
-    numbers = column
-    if not pd.api.types.is_numeric_dtype(column):
-        text = column.astype("string")
-        if not text.str.isdigit().all():
-            grouped = text.str.fullmatch(r"\d{1,3}([,.'\s\u00a0\u202f])\d{3}(?:\1\d{3})*", na=False)
-            text = text.mask(grouped, text.str.replace(r"\D", "", regex=True))
-            _refuse(column, _is_rounded(text), "an exact position")
-        numbers = pd.to_numeric(text, errors="coerce")
-    values = numbers.to_numpy(float, na_value=np.nan)
-    is_position = np.isfinite(values) & (values >= 0) & (values == np.floor(values))
-    _refuse(column, column.notna() & ~is_position, "a position in bases")
-    return pd.Series(values, index=column.index, name=column.name).astype("Int64")
-
-
-def parse_numbers(column: pd.Series) -> pd.Series:
-    """Measurements as floats, with a decimal point or comma. ``NA``, ``NaN`` and ``.`` are missing."""
-    if pd.api.types.is_numeric_dtype(column):
-        return column.astype(float)
-    text = column.astype("string")
-    text = text.mask(text.str.casefold().isin(["na", "nan", "n/a", "#n/a", "null", "none", "."]))
-    numbers = pd.to_numeric(text.str.replace(",", ".").str.replace("\u2212", "-"), errors="coerce")
-    _refuse(column, text.notna() & numbers.isna(), "a number")
-    return numbers.astype(float)

@@ -5,7 +5,7 @@ from itertools import islice
 
 import pandas as pd
 
-from .._files.tables import Aliases, FilePath, find_header, open_text, read_table
+from .._files.tables import Aliases, FilePath, find_header, read_table, reading_text
 
 _CHUNK_ROWS = 500_000
 
@@ -24,7 +24,7 @@ def read_fields(
     Cells are text, except that ``numeric`` columns are numbers in the chunks where all of them plainly are.
     """
     width = max(positions.values()) + 1
-    with open_text(path) as stream:
+    with reading_text(path) as stream:
         for _ in islice(stream, skip):
             pass
         chunks = pd.read_csv(

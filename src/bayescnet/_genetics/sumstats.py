@@ -5,7 +5,8 @@ import pandas as pd
 from scipy import special
 
 from .._checks import examples
-from .._files.tables import FilePath, parse_numbers
+from .._files.tables import FilePath
+from .._files.values import parse_numbers
 from .._log import logger
 from .chunks import read_chunks, stripped
 from .regression import Statistics

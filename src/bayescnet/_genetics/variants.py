@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 
 from .._checks import examples, require_range
-from .._files.tables import FilePath, find_header, open_text, parse_numbers, parse_positions
+from .._files.tables import FilePath, find_header, reading_text
+from .._files.values import parse_numbers, parse_positions
 from .._genome.builds import build_with_lengths
 from .._genome.chromosomes import canonical_name
 from .._genome.liftover import Chain
@@ -112,7 +113,7 @@ def _open(source: FilePath | pd.DataFrame) -> tuple[Iterable[pd.DataFrame], bool
 
 
 def _preamble(path: FilePath) -> list[str]:
-    with open_text(path) as stream:
+    with reading_text(path) as stream:
         return list(takewhile(lambda line: re.match(r"#|track\b|browser\b|\s*$", line), stream))
 
 
@@ -130,7 +131,7 @@ def _recorded_build(source: FilePath | pd.DataFrame) -> str | None:
 
 
 def _first_record(path: FilePath, skip: int) -> str:
-    with open_text(path) as stream:
+    with reading_text(path) as stream:
         return next((line.rstrip("\n") for number, line in enumerate(stream) if number >= skip), "")
 
 

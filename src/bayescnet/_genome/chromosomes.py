@@ -1,7 +1,7 @@
 """Chromosome names that compare equal across UCSC and Ensembl spellings."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,7 @@ from .._checks import examples
 _UCSC_SCAFFOLD = re.compile(r"[^_]+_([A-Z]{2}\d{6})V(\d+)(?:_RANDOM|_ALT|_FIX)?")
 # Numbers, arms as in fly, Roman numerals as in worm and yeast, and RefSeq's accessions for whole chromosomes.
 _STANDARD = re.compile(r"\d{1,3}[A-DLR]?|[IVX]+|[YZWM]|NC_\d+\.\d+")
+_SCAFFOLD = re.compile(r"^(?:UN|GL\d|KI\d|JH\d|N[TW]_)|_(?:RANDOM|ALT|FIX)$")
 _HUMAN_AND_MOUSE_ACCESSIONS = {
     "X": ("NC_000023.", "NC_000086."),
     "Y": ("NC_000024.", "NC_000087."),
@@ -29,21 +30,25 @@ def canonical_name(chrom: object) -> str:
     return "M" if name == "MT" else name
 
 
+def _whose_name(chroms: pd.Series, passes: Callable[[str], object]) -> np.ndarray:
+    return chroms.isin([chrom for chrom in chroms.dropna().unique() if passes(canonical_name(chrom))]).to_numpy()
+
+
 def is_standard(chroms: pd.Series) -> np.ndarray:
     """Whether each is a whole chromosome, not a scaffold, patch, alternative haplotype or transgene."""
-    return chroms.isin(
-        [chrom for chrom in chroms.dropna().unique() if _STANDARD.fullmatch(canonical_name(chrom))]
-    ).to_numpy()
+    return _whose_name(chroms, _STANDARD.fullmatch)
+
+
+def is_scaffold(chroms: pd.Series) -> np.ndarray:
+    """Whether each is known to be unplaced or alternative. A draft genome's contigs are neither this nor standard."""
+    return _whose_name(chroms, _SCAFFOLD.search)
 
 
 def is_on(chroms: pd.Series, names: Iterable[object]) -> np.ndarray:
     """Whether each is one of the named chromosomes, however either is spelt."""
     wanted = {canonical_name(name) for name in names}
     accessions = tuple(accession for name in wanted for accession in _HUMAN_AND_MOUSE_ACCESSIONS.get(name, ()))
-    spellings = {chrom: canonical_name(chrom) for chrom in chroms.dropna().unique()}
-    return chroms.isin(
-        [chrom for chrom, name in spellings.items() if name in wanted or name.startswith(accessions)]
-    ).to_numpy()
+    return _whose_name(chroms, lambda name: name in wanted or name.startswith(accessions))
 
 
 def ucsc_name(chrom: str) -> str:

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from .chromosomes import shared_codes
 
@@ -52,3 +53,9 @@ def overlaps(queries: pd.DataFrame, targets: pd.DataFrame) -> tuple[np.ndarray, 
     query, target = np.repeat(np.arange(len(query_rows)), lengths), concatenated_ranges(first, lengths)
     touching = target_end[target] > query_start[query]
     return query_rows[query[touching]], target_rows[target[touching]]
+
+
+def peaks_in_regions(peaks: pd.DataFrame, regions: pd.DataFrame) -> sparse.csr_array:
+    """Peaks by regions: 1 where they share a base."""
+    region, peak = overlaps(regions, peaks)
+    return sparse.csr_array((np.ones(len(peak), np.float32), (peak, region)), shape=(len(peaks), len(regions)))

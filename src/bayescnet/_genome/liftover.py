@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from .._checks import examples, require_range
-from .._files.tables import FilePath, open_text
+from .._files.tables import FilePath, reading_text
 from .builds import build_with_lengths
 from .chromosomes import canonical_name, require_shared_chromosome
 from .intervals import overlaps
@@ -28,7 +28,7 @@ class Chain:
     @classmethod
     def read(cls, path: FilePath) -> Self:
         """Read a file such as ``hg38ToHg19.over.chain.gz``."""
-        with open_text(path) as stream:
+        with reading_text(path) as stream:
             lines = [fields for line in stream if (fields := line.split()) and not line.startswith("#")]
         try:
             headers = [fields for fields in lines if fields[0] == "chain"]

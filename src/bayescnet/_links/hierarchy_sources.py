@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from .._checks import examples
-from .._files.tables import FilePath, open_text, read_table
+from .._files.tables import FilePath, read_table, reading_text
 from .blood import TREES, blood_graph, built_in_name
 from .hierarchy import (
     as_graph,
@@ -114,7 +114,7 @@ def _read_text(source: FilePath) -> object:
         )
     if path.name.lower().removesuffix(".gz").endswith(".obo"):
         return read_obo(path)
-    with open_text(path) as stream:
+    with reading_text(path) as stream:
         text = stream.read()
     return parse_newick(text) if is_newick(text) else _from_table(path)
 
@@ -137,7 +137,7 @@ def _bare_pairs(source: FilePath | pd.DataFrame) -> pd.DataFrame | None:
     """Two columns without known headers. A file's first row must be an edge: one that joins the others."""
     if isinstance(source, pd.DataFrame):
         return source if source.shape[1] == 2 else None
-    with open_text(source) as stream:
+    with reading_text(source) as stream:
         lines = [line for line in stream if line.strip(" \t\n,;") and not line.startswith("#")]
     for separator in "\t,; ":
         rows = [[cell.strip() or None for cell in row] for row in csv.reader(lines, delimiter=separator)]

@@ -8,14 +8,14 @@ from typing import TextIO, cast
 import networkx as nx
 
 from .._checks import examples, suggestion
-from .._files.tables import FilePath, open_text
+from .._files.tables import FilePath, reading_text
 from .hierarchy import place_labels
 
 
 def read_obo(path: FilePath) -> nx.MultiDiGraph:
     import obonet
 
-    with open_text(path) as stream:
+    with reading_text(path) as stream:
         return obonet.read_obo(cast("TextIO", stream))
 
 

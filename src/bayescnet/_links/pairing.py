@@ -9,7 +9,6 @@ from scipy.stats import rankdata
 from threadpoolctl import threadpool_limits
 
 from .._counts import Counts
-from .._genome.intervals import overlaps
 from .._genome.windows import promoters
 from .._parallel import thread_map
 from .cell_embedding import FIT_CELLS, cell_blocks, column_variance, log_normalised, principal_axes
@@ -28,12 +27,6 @@ def activity_regions(genes: pd.DataFrame, upstream: int, gene_body: bool) -> pd.
         return regions
     start, end = (genes[column].fillna(genes["tss"]) for column in ("start", "end"))
     return regions.assign(start=np.minimum(regions["start"], start), end=np.maximum(regions["end"], end))
-
-
-def peaks_in_regions(peaks: pd.DataFrame, regions: pd.DataFrame) -> sparse.csr_array:
-    """Peaks by regions: 1 where they share a base."""
-    region, peak = overlaps(regions, peaks)
-    return sparse.csr_array((np.ones(len(peak), np.float32), (peak, region)), shape=(len(peaks), len(regions)))
 
 
 @dataclass(frozen=True)

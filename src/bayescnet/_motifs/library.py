@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from .._checks import examples, require_choice
-from .._files.tables import FilePath, open_text
+from .._files.tables import FilePath, reading_text
 from .._genome.sequence import ALPHABET
 
 DEFAULT_RELEASE = "JASPAR2026"
@@ -71,7 +71,7 @@ def _jaspar_release(release: str, tax_group: str) -> list[_Motif]:
 def _read_file(path: Path) -> list[_Motif]:
     if not path.is_file():
         raise FileNotFoundError(f"There is no motif file at {path}. Give one, or a release such as 'JASPAR2020'.")
-    with open_text(path) as stream:
+    with reading_text(path) as stream:
         lines = [(number, line.strip()) for number, line in enumerate(stream, 1) if line.strip()]
     lines = [(number, text) for number, text in lines if not text.startswith("#")]
     if records := list(_records(lines, r"MOTIF\s")):

@@ -128,6 +128,15 @@ class Networks:
 
         return self._stack([of_group(group) for group in groups], groups)
 
+    def graph(self, cell_type: object, tfs: object) -> tuple[str, dict[str, dict[str, float]], pd.DataFrame]:
+        """One group's label, its nodes with their attributes, and its edges from these TFs."""
+        group = self.find_group(cell_type)
+        edges = self.select(tfs).edges([group])
+        regulators = self.regulators.loc[self.regulators["group"] == group, ["tf", "expression"]]
+        expressed = {name: {"is_tf": True, "expression": level} for name, level in regulators.itertuples(index=False)}
+        names = [*edges["source"].cat.categories, *edges["target"].cat.categories]
+        return self.labels[group], {name: expressed.get(name, {"is_tf": False}) for name in names}, edges
+
     def triplets(self, groups: list[int]) -> pd.DataFrame:
         per_peak = np.bincount(_codes(self.sites["peak"]), minlength=len(self.sites["peak"].cat.categories))
         n_rows = per_peak[_codes(self.links["peak"])[self.links["group"].isin(groups)]].sum()

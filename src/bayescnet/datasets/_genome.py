@@ -107,9 +107,8 @@ def simulate_genome(
 
     slots.make_writable(data)
     _rename_genes(data, renamed)
-    for tf in dict.fromkeys(planted.values()):
-        hosts = [name for name in planted if planted[name] == tf]
-        _express(data, tf, dataset.cells[cell_type.isin(hosts)], generator)
+    hosts = {tf: [name for name in planted if planted[name] == tf] for tf in planted.values()}
+    _express(data, {tf: dataset.cells[cell_type.isin(types)] for tf, types in hosts.items()}, generator)
     data.uns[slots.TRUTH] = data.uns[slots.TRUTH] | {
         "links": links,
         "tfs": pd.DataFrame(list(planted.items()), columns=["cell_type", "tf"]).astype("category"),
@@ -160,14 +159,16 @@ def _rename_genes(data: MuData, renamed: dict[str, str]) -> None:
         holder.var.index = holder.var.rename(index=renamed).index
 
 
-def _express(data: MuData, gene: str, hosts: pd.Index, rng: np.random.Generator) -> None:
-    """Draw a gene's counts anew: about two in each of ``hosts``, and a trace of ambient RNA in other cells."""
+def _express(data: MuData, hosts: dict[str, pd.Index], rng: np.random.Generator) -> None:
+    """Draw genes' counts anew: about two in each of their host cells, and a trace of ambient RNA in the others."""
     rna = data.mod["rna"]
-    depth, column = rna.obs[slots.DEPTH].to_numpy(), rna.var_names == gene
-    counts = rng.poisson(np.where(rna.obs_names.isin(hosts), 2, 0.002) * depth / depth.mean())
-    change = (counts - rna.X @ column).astype(np.float32)
-    rna.X = rna.X + sparse.csr_matrix(change[:, None]) @ sparse.csr_matrix(column[None, :])
-    rna.obs[slots.DEPTH] = depth + change
+    depth, columns = rna.obs[slots.DEPTH].to_numpy(), rna.var_names.get_indexer(list(hosts))
+    changes = -rna.X[:, columns].toarray().T.astype(np.float32)
+    for change, cells in zip(changes, hosts.values(), strict=True):
+        change += rng.poisson(np.where(rna.obs_names.isin(cells), 2, 0.002) * depth / depth.mean())
+        depth = depth + change
+    rna.X = rna.X + sparse.csr_matrix(changes.T) @ sparse.eye(rna.n_vars, dtype=np.float32, format="csr")[columns]
+    rna.obs[slots.DEPTH] = depth
 
 
 def _draw_sites(

@@ -155,12 +155,8 @@ def tf_graph(
     True
     """
     networks, _ = read_networks(data, key)
-    group = networks.find_group(cell_type)
-    edges = networks.select(tf).edges([group])
-    graph = nx.DiGraph(name=networks.labels[group])
-    graph.add_weighted_edges_from(zip(*(edges[name].tolist() for name in ("source", "target", "weight")), strict=True))
-    nx.set_node_attributes(graph, False, "is_tf")
-    regulators = networks.regulators.loc[networks.regulators["group"] == group, ["tf", "expression"]]
-    expressed = {name: {"is_tf": True, "expression": level} for name, level in regulators.itertuples(index=False)}
-    nx.set_node_attributes(graph, expressed)
+    name, nodes, edges = networks.graph(cell_type, tf)
+    graph = nx.DiGraph(name=name)
+    graph.add_nodes_from(nodes.items())
+    graph.add_weighted_edges_from(zip(*(edges[end].tolist() for end in ("source", "target", "weight")), strict=True))
     return graph

@@ -1,7 +1,7 @@
 import csv
 import re
 
-from .._files.tables import FilePath, open_text
+from .._files.tables import FilePath, reading_text
 
 
 def read_gmt(path: FilePath) -> dict[str, list[str]]:
@@ -25,7 +25,7 @@ def read_gmt(path: FilePath) -> dict[str, list[str]]:
     {'B cell receptor': ['CD79A', 'CD79B']}
     """
     gene_sets: dict[str, list[str]] = {}
-    with open_text(path) as stream:
+    with reading_text(path) as stream:
         for number, line in enumerate(stream, 1):
             fields = [field.strip() for field in next(csv.reader([line.rstrip("\n")], delimiter="\t"), [])]
             if not any(fields) or line.startswith("#"):

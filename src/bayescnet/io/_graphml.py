@@ -1,13 +1,10 @@
-import re
 from collections.abc import Iterable
 
-import networkx as nx
-
-from .._checks import examples
 from .._data import slots
+from .._data.networks import read_networks
 from .._files.atomic import atomic_path
+from .._files.graphml import graphml
 from .._files.tables import FilePath
-from ..get._tf import tf_graph
 
 
 def write_graphml(
@@ -38,9 +35,7 @@ def write_graphml(
     >>> bcn.tl.tf_grn(mdata, genome, key="distance")
     >>> bcn.io.write_graphml(mdata, genome.with_name("B.graphml"), cell_type="B")
     """
-    graph = tf_graph(data, cell_type, key=key, tf=tf)
-    unwritable = [name for name in (graph.name, *graph) if re.search(r"[\x00-\x08\x0b\x0c\x0e-\x1f]", name)]
-    if unwritable:
-        raise ValueError(f"GraphML cannot hold the control characters in {examples(unwritable)}. Rename them.")
-    with atomic_path(path) as scratch:
-        nx.write_graphml(graph, scratch)
+    networks, _ = read_networks(data, key)
+    text = graphml(*networks.graph(cell_type, tf))
+    with atomic_path(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as stream:
+        stream.writelines(text)

@@ -9,5 +9,5 @@ from ._link_heatmap import link_heatmap as link_heatmap
 from ._links import links as links
 from ._scpoem_umap import scpoem_umap as scpoem_umap
 from ._tf_hubs import tf_hubs as tf_hubs
-from ._tf_hubs import tf_overlap as tf_overlap
 from ._tf_network import tf_network as tf_network
+from ._tf_overlap import tf_overlap as tf_overlap

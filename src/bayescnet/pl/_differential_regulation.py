@@ -10,7 +10,7 @@ _COLUMNS = ["gene", "fold_change", "fdr"]
 
 
 def differential_regulation(
-    table: pd.DataFrame, *, n_labels: int = 10, max_fdr: float = 0.05, ax: Axes | None = None
+    table: pd.DataFrame, *, n_top: int = 10, max_fdr: float = 0.05, ax: Axes | None = None
 ) -> Axes:
     """Genes ranked by how much their regulation differs, with the top ones named.
 
@@ -18,7 +18,7 @@ def differential_regulation(
     ----------
     table
         The result of ``tl.differential_regulation``.
-    n_labels
+    n_top
         How many genes to name.
     max_fdr
         Genes within this FDR are coloured.
@@ -35,7 +35,7 @@ def differential_regulation(
     """
     if not isinstance(table, pd.DataFrame) or not set(_COLUMNS) <= set(table.columns):
         raise TypeError("`table` must be the DataFrame that `tl.differential_regulation` returns.")
-    require_range("n_labels", n_labels, 0, whole=True)
+    require_range("n_top", n_top, 0, whole=True)
     require_range("max_fdr", max_fdr, 0, 1)
     ranked = table.sort_values("fold_change", ascending=False, kind="stable")
     points = np.column_stack([np.arange(1, len(ranked) + 1), ranked["fold_change"]])
@@ -50,6 +50,6 @@ def differential_regulation(
     )
     ax.set(xlabel="Rank of gene", ylabel="Squared distance / mean of all genes")
     ax.set_ylim(bottom=0)
-    label_points(ax, points[:n_labels], list(ranked["gene"][:n_labels]), x=0.25, span=(0.35, 0.97))
+    label_points(ax, points[:n_top], list(ranked["gene"][:n_top]), x=0.25, span=(0.35, 0.97))
     ax.legend(loc="lower right", bbox_to_anchor=(1, 0.12), frameon=False, fontsize="small")
     return ax

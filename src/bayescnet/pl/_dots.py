@@ -1,27 +1,13 @@
 """What the plots with sized and coloured dots share."""
 
-from collections.abc import Iterable
-
 from matplotlib.axes import Axes
 from matplotlib.collections import PathCollection
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from ._style import MUTED, get_axes
+from ._style import MUTED
 
 LARGEST_DOT = 110
-
-
-def text_inches(labels: Iterable[str]) -> float:
-    """About the width of the longest line."""
-    return 0.075 * max(len(line) for label in labels for line in label.split("\n"))
-
-
-def say_empty(ax: Axes | None, message: str) -> Axes:
-    ax = get_axes(ax, text_inches([message]) + 1, 1)
-    ax.set_axis_off()
-    ax.text(0.5, 0.5, message, ha="center", va="center", color=MUTED, transform=ax.transAxes)
-    return ax
 
 
 def add_keys(ax: Axes, dots: PathCollection, colour: str, size: str, per_area: float, *, whole: bool = False) -> None:

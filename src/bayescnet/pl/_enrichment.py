@@ -5,8 +5,9 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from .._checks import require_known, require_range
-from ._dots import LARGEST_DOT, add_keys, say_empty, text_inches
-from ._style import INK, get_axes, plain_text
+from ._dots import LARGEST_DOT, add_keys
+from ._style import INK, get_axes, say_empty
+from ._text import plain_text, text_inches
 
 _LIST_COLUMNS = ["module", "tf", "cell_type", "condition", "kind"]
 _MAX_LISTS = 30

@@ -8,7 +8,8 @@ from matplotlib.lines import Line2D
 from .._checks import require_choice
 from .._data import slots
 from .._links.table import group_labels
-from ._style import HIGHLIGHT, INK, MUTED, get_axes, palette, plain_text
+from ._style import HIGHLIGHT, INK, MUTED, get_axes, palette
+from ._text import plain_text, text_inches
 
 _LABELS = {
     "auprc": "AUPRC",
@@ -51,7 +52,7 @@ def evaluation(table: pd.DataFrame, metric: str = "auprc", *, ax: Axes | None = 
     row, groups = pd.factorize(np.array(group_labels(table), object))
     slot, methods = pd.factorize(table["method"].to_numpy(object))
     colours, step = _colours(list(methods)), _BAND / len(methods)
-    text_width = 0.075 * (max(map(len, groups)) + max(map(len, methods)))
+    text_width = text_inches(groups) + text_inches(methods)
     height = 0.8 + max(len(groups) * max(0.1 * len(methods) + 0.1, 0.35), 0.22 * len(methods))
     ax = get_axes(ax, 4.6 + text_width, height)
 

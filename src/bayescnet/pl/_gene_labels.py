@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.axes import Axes
 
-from ._style import INK, MUTED, plain_text
+from ._style import INK, MUTED
+from ._text import plain_text
 
 _LINE_HEIGHT = 0.065
 

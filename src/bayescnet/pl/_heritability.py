@@ -7,13 +7,14 @@ from matplotlib.lines import Line2D
 
 from .._checks import examples, require_choice, require_known, require_range
 from .._links.table import group_labels
-from ._style import INK, MUTED, get_axes, palette, plain_text
+from ._style import INK, MUTED, get_axes, palette
+from ._text import plain_text, text_inches
 
 _INTERVAL = 1.96
 
 
 def heritability(
-    result: pd.DataFrame,
+    table: pd.DataFrame,
     *,
     trait: str | None = None,
     value: Literal["enrichment", "coefficient"] = "enrichment",
@@ -24,7 +25,7 @@ def heritability(
 
     Parameters
     ----------
-    result
+    table
         The table from :func:`bayescnet.tl.heritability`, or some of its rows.
     trait
         Which trait, if there are several.
@@ -54,20 +55,20 @@ def heritability(
     """
     require_choice("value", value, ["enrichment", "coefficient"])
     require_range("max_fdr", max_fdr, 0, 1)
-    if not isinstance(result, pd.DataFrame) or not {"trait", value, f"{value}_se", f"{value}_fdr"} <= set(result):
-        raise TypeError("`result` must be the table that `tl.heritability` returns.")
+    if not isinstance(table, pd.DataFrame) or not {"trait", value, f"{value}_se", f"{value}_fdr"} <= set(table):
+        raise TypeError("`table` must be a result of `tl.heritability`.")
     if trait is not None:
-        result = result[result["trait"].isin(require_known(trait, result["trait"], "trait"))]
-    traits = result["trait"].unique()
+        table = table[table["trait"].isin(require_known(trait, table["trait"], "trait"))]
+    traits = table["trait"].unique()
     if len(traits) != 1:
         raise ValueError(f"A plot shows one trait. Choose `trait=` from: {examples(traits, 12) or 'none'}.")
-    is_baseline = "annotation" in result
-    row, names = pd.factorize(result["annotation"] if is_baseline else pd.Series(group_labels(result)))
+    is_baseline = "annotation" in table
+    row, names = pd.factorize(table["annotation"] if is_baseline else pd.Series(group_labels(table)))
     series, methods = pd.factorize(
-        pd.Series("", result.index) if is_baseline else result["method"] + ", " + result["links"]
+        pd.Series("", table.index) if is_baseline else table["method"] + ", " + table["links"]
     )
 
-    label_width = 0.075 * (max(map(len, names)) + max(map(len, methods)))
+    label_width = text_inches(names) + text_inches(methods)
     height = 1 + len(names) * (0.16 + 0.09 * len(methods))
     ax = get_axes(ax, 4.8 + label_width, max(height, 1.2 + 0.22 * len(methods), 2))
     for stripe in range(0, len(names), 2):
@@ -75,10 +76,10 @@ def heritability(
     ax.axvline(1 if value == "enrichment" else 0, color=MUTED, linewidth=0.8, linestyle="--")
     colours = palette(len(methods))
     y = row + 0.75 * (series - (len(methods) - 1) / 2) / len(methods)
-    x, error = result[value].to_numpy(), _INTERVAL * result[f"{value}_se"].to_numpy()
+    x, error = table[value].to_numpy(), _INTERVAL * table[f"{value}_se"].to_numpy()
     edges = np.array(colours)[series]
     ax.hlines(y, x - error, x + error, colors=edges, linewidth=1)
-    faces = np.where(result[f"{value}_fdr"] <= max_fdr, edges, "white")
+    faces = np.where(table[f"{value}_fdr"] <= max_fdr, edges, "white")
     ax.scatter(x, y, s=24, facecolors=faces, edgecolors=edges, zorder=3)
     for missing in np.flatnonzero(np.isnan(x)):
         style = {"color": edges[missing], "fontsize": "xx-small", "va": "center"}

@@ -22,8 +22,9 @@ from .._links.type_prior import (
     prior_from_covariance,
     prior_from_graph,
 )
-from ._groups import short, text_inches, tree_order
-from ._style import INK, MUTED, get_axes, plain_text
+from ._groups import tree_order
+from ._style import INK, MUTED, get_axes
+from ._text import plain_text, short, text_inches
 
 _FONT = 8
 _NODE_FONT = 6.5

@@ -7,11 +7,13 @@ from scipy import sparse
 
 from .._checks import require_known
 from .._data import slots
+from .._data.groups import group_cells, groups_of
 from .._data.links import pair_positions, read_links
 from .._data.metacells import read_metacells
 from .._links.table import Links
-from ._groups import distance_text, group_cells, group_colours, groups_of, in_plot_order, short
-from ._style import INK, get_axes, plain_text
+from ._groups import group_colours, in_plot_order
+from ._style import INK, get_axes
+from ._text import distance_text, plain_text, short
 
 _PANEL = 1.55
 _FONT = 7.5

@@ -6,10 +6,12 @@ from matplotlib.axes import Axes
 
 from .._checks import require_range
 from .._data import slots
+from .._data.groups import groups_of
 from .._data.links import read_links
 from .._links.table import DEFAULT_FDR, Links
-from ._groups import distance_text, groups_of, in_plot_order, rule_text, short, text_inches
-from ._style import INK, MUTED, get_axes, plain_text
+from ._groups import in_plot_order
+from ._style import INK, MUTED, get_axes
+from ._text import distance_text, plain_text, rule_text, short, text_inches
 
 _MAX_LABELLED = 80
 _MAX_LINKS = 100_000

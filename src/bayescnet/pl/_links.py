@@ -11,6 +11,7 @@ from .. import io
 from .._checks import as_names, require_known, require_range
 from .._data import slots
 from .._data.dataset import Dataset
+from .._data.groups import Group, group_cells, groups_of
 from .._data.links import pair_positions, read_links
 from .._data.metacells import metacell_params, read_metacells
 from .._files.tables import FilePath
@@ -20,18 +21,9 @@ from .._genome.intervals import COORDINATES, overlaps
 from .._genome.windows import MAX_WINDOW, promoters
 from .._links.metacells import membership_matrix
 from .._links.table import DEFAULT_FDR, Links
-from ._groups import (
-    Group,
-    best_scores,
-    group_cells,
-    group_colours,
-    groups_of,
-    in_plot_order,
-    rule_text,
-    short,
-    text_inches,
-)
-from ._style import HIGHLIGHT, INK, get_axes, plain_text
+from ._groups import best_scores, group_colours, in_plot_order
+from ._style import HIGHLIGHT, INK, get_axes
+from ._text import plain_text, rule_text, short, text_inches
 from ._tracks import SMALL, WIDTH, Tracks, centres
 
 _LINKS_PER_ROW = 3

@@ -1,4 +1,3 @@
-import warnings
 from collections.abc import Iterable
 
 import numpy as np
@@ -7,13 +6,13 @@ from matplotlib.axes import Axes
 from .._checks import Seed, as_names
 from .._data import slots
 from .._data.coembedding import read_coembedding
-from .._embedding.neighbours import nearest
+from .._embedding.umap import umap
 from ..get._nearest_peaks import nearest_peaks
 from ._gene_labels import label_points
 from ._style import ACCENT, HIGHLIGHT, INK, MUTED, get_axes
 
-_N_NEIGHBOURS = 60
-"""More than most windows hold, or each window would drift off as an island."""
+_MAX_PEAKS = 15_000
+"""More would only cover one another."""
 _MIN_FEATURES = 5
 
 
@@ -27,6 +26,8 @@ def scpoem_umap(
     ax: Axes | None = None,
 ) -> Axes:
     """Peaks and genes on one UMAP of scPOEM's embedding.
+
+    Of more than 15,000 peaks, a random sample is drawn, with the marked ones.
 
     Parameters
     ----------
@@ -48,31 +49,29 @@ def scpoem_umap(
     >>> import bayescnet as bcn
     >>> mdata = bcn.datasets.simulate_multiome(n_cells=300, n_genes=20)
     >>> bcn.tl.scpoem(mdata, networks="lasso")
-    >>> ax = bcn.pl.scpoem_umap(mdata, "GENE3")  # doctest: +SKIP
+    >>> ax = bcn.pl.scpoem_umap(mdata, "GENE3")
     """
     embedding, _ = read_coembedding(data, key)
     names = as_names(genes)
     marked = nearest_peaks(data, names, n_top=n_peaks, key=key)["peak"] if names else []
-    points = _umap(np.vstack([embedding.peaks, embedding.genes]), rng)
-    peak_points, gene_points = np.split(points, [len(embedding.peaks)])
+    if (n_features := len(embedding.peaks) + len(embedding.genes)) < _MIN_FEATURES:
+        raise ValueError(f"A UMAP needs at least {_MIN_FEATURES} peaks and genes, and there are {n_features}.")
+    generator = np.random.default_rng(rng)
+    is_sampled = generator.permutation(len(embedding.peaks)) < _MAX_PEAKS
+    peaks = embedding.peaks[is_sampled | embedding.peaks.index.isin(marked)]
+    points = umap(np.vstack([peaks, embedding.genes]), generator)
+    peak_points, gene_points = np.split(points, [len(peaks)])
+    of_all = "" if is_sampled.all() else f" of {len(embedding.peaks):,}"
     size = float(np.clip(20_000 / len(points), 0.5, 14))
     ax = get_axes(ax, 5.6 if names else 5, 4.8)
     for group, label, colour, area in (
-        (peak_points, "Peaks", MUTED, size),
-        (gene_points, "Genes", HIGHLIGHT, 2 * size),
+        (peak_points, f"Peaks ({len(peaks):,}{of_all})", MUTED, size),
+        (gene_points, f"Genes ({len(gene_points):,})", HIGHLIGHT, 2 * size),
     ):
-        ax.scatter(
-            group[:, 0],
-            group[:, 1],
-            s=area,
-            color=colour,
-            linewidths=0,
-            rasterized=True,
-            label=f"{label} ({len(group):,})",
-        )
+        ax.scatter(group[:, 0], group[:, 1], s=area, color=colour, linewidths=0, rasterized=True, label=label)
     if names:
         near, named = (
-            peak_points[embedding.peaks.index.isin(marked)],
+            peak_points[peaks.index.isin(marked)],
             gene_points[embedding.genes.index.get_indexer(names)],
         )
         ax.scatter(near[:, 0], near[:, 1], s=14, color=ACCENT, linewidths=0, label="Nearest peaks")
@@ -83,18 +82,3 @@ def scpoem_umap(
     for handle in legend.legend_handles:
         handle.set_sizes([24])  # type: ignore[union-attr]
     return ax
-
-
-def _umap(vectors: np.ndarray, rng: Seed) -> np.ndarray:
-    if len(vectors) < _MIN_FEATURES:
-        raise ValueError(f"A UMAP needs at least {_MIN_FEATURES} peaks and genes, and there are {len(vectors)}.")
-    with warnings.catch_warnings():
-        # umap warns on import without TensorFlow, and that given neighbours allow no later `transform`.
-        warnings.filterwarnings("ignore", module="umap")
-        from umap import UMAP  # slow to import
-
-        distances, neighbours = nearest(vectors, vectors, min(_N_NEIGHBOURS, len(vectors) - 1))
-        seed = int(np.random.default_rng(rng).integers(2**31))
-        known = (neighbours, distances.astype(np.float32))
-        model = UMAP(neighbours.shape[1], min_dist=0.5, init="pca", precomputed_knn=known, random_state=seed, n_jobs=1)
-        return model.fit_transform(vectors)

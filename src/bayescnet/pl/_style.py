@@ -7,16 +7,12 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_hex
 
 from .._data import slots
+from ._text import text_inches
 
 INK = "#222222"
 MUTED = "#9a9a9a"
 HIGHLIGHT = "#c8372d"
 ACCENT = "#2b6cb0"
-
-
-def plain_text(name: object) -> str:
-    """A user's name as a label: matplotlib would read ``$`` as mathematics."""
-    return str(name).replace("$", r"\$")
 
 
 def get_axes(ax: Axes | None, width: float, height: float) -> Axes:
@@ -25,6 +21,13 @@ def get_axes(ax: Axes | None, width: float, height: float) -> Axes:
         _, ax = plt.subplots(figsize=(width, height), layout="constrained")
     ax.spines[["top", "right"]].set_visible(False)
     ax.grid(visible=False)
+    return ax
+
+
+def say_empty(ax: Axes | None, message: str) -> Axes:
+    ax = get_axes(ax, text_inches([message]) + 1, 1)
+    ax.set_axis_off()
+    ax.text(0.5, 0.5, message, ha="center", va="center", color=MUTED, transform=ax.transAxes)
     return ax
 
 

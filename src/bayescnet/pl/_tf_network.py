@@ -10,8 +10,8 @@ from matplotlib.patches import FancyArrowPatch
 from .._checks import as_names, require_range
 from .._data import slots
 from .._data.networks import read_networks
-from ._dots import say_empty, text_inches
-from ._style import ACCENT, HIGHLIGHT, INK, MUTED, get_axes, plain_text
+from ._style import ACCENT, HIGHLIGHT, INK, MUTED, get_axes, say_empty
+from ._text import plain_text, text_inches
 
 _SHARED = "#7b4ea3"
 _HUB_OFFSET = 1.15

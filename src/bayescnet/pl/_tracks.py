@@ -9,8 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from ._groups import short, text_inches
-from ._style import HIGHLIGHT, INK, MUTED, plain_text
+from ._style import HIGHLIGHT, INK, MUTED
+from ._text import plain_text, short, text_inches
 
 WIDTH = 6.0
 """Inches that the tracks are laid out for."""

@@ -7,8 +7,10 @@ from anndata.utils import make_index_unique
 from .._checks import examples
 from .._data import slots
 from .._data.dataset import GENE_COLUMNS, Dataset
-from .._data.features import distinct_symbols, genome_builds, other_gene_names, peak_coordinates
-from .._files.genes import COORDINATE_ALIASES, read_annotation
+from .._data.features import genome_builds, other_gene_names, peak_coordinates
+from .._data.reshaping import distinct_symbols
+from .._files.genes import read_annotation
+from .._files.regions import COORDINATE_ALIASES
 from .._files.tables import FilePath, find_columns
 from .._genome.builds import check_builds, recorded_builds
 from .._genome.chromosomes import require_shared_chromosome, shared_codes

@@ -7,9 +7,9 @@ from .._data import slots
 from .._data.assay import read_assay
 from .._data.dataset import GENE_COLUMNS, Dataset
 from .._files.tables import FilePath
-from .._genome.intervals import COORDINATES
+from .._genome.intervals import COORDINATES, peaks_in_regions
 from .._genome.windows import MAX_WINDOW
-from .._links.pairing import activity_regions, peaks_in_regions
+from .._links.pairing import activity_regions
 from ._annotate import annotate
 
 

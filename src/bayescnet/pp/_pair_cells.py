@@ -14,6 +14,7 @@ from .._data import slots
 from .._data.assay import Assay, read_assay
 from .._data.dataset import Dataset
 from .._files.tables import FilePath
+from .._genome.intervals import peaks_in_regions
 from .._genome.windows import MAX_WINDOW
 from .._links import pairing
 from .._log import log_done
@@ -28,7 +29,7 @@ def pair_cells(
     *,
     groupby: str | Sequence[str] | Literal[False] | None = None,
     genes: FilePath | pd.DataFrame | None = None,
-    n_genes: int = 2_000,
+    n_top_genes: int = 2_000,
     n_components: int = 30,
     upstream: int = 2_000,
     gene_body: bool = False,
@@ -52,7 +53,7 @@ def pair_cells(
     genes
         Gene coordinates, as for ``pp.annotate``. Not needed if either object is annotated, or ``rna`` has Cell
         Ranger's ``interval``.
-    n_genes, n_components
+    n_top_genes, n_components
         The size of the joint PCA.
     upstream, gene_body
         What counts towards a gene's activity; see :func:`gene_activity`. Matching itself correlates these peaks
@@ -79,7 +80,7 @@ def pair_cells(
     for name, adata in (("rna", rna), ("atac", atac)):
         if not isinstance(adata, AnnData):
             raise TypeError(f"`{name}` must be an AnnData, such as `mdata[{name!r}]`, not {type(adata).__name__}.")
-    require_range("n_genes", n_genes, pairing.MIN_GENES, 20_000, whole=True)
+    require_range("n_top_genes", n_top_genes, pairing.MIN_GENES, 20_000, whole=True)
     require_range("n_components", n_components, pairing.MIN_GENES, 200, whole=True)
     require_range("upstream", upstream, 1, MAX_WINDOW, whole=True)
     if rna.n_obs * atac.n_obs > pairing.MAX_COMPARISONS:
@@ -100,12 +101,12 @@ def pair_cells(
         raise ValueError("The RNA or the ATAC object has no cell with counts. Check the filtering of cells.")
     atac_group, rna_group = _shared_groups(atac_labels.iloc[atac_rows], rna_labels.iloc[rna_rows])
 
-    to_genes = pairing.peaks_in_regions(features.peaks, pairing.activity_regions(features.genes, upstream, gene_body))
+    to_genes = peaks_in_regions(features.peaks, pairing.activity_regions(features.genes, upstream, gene_body))
     identity = sparse.eye_array(rna.n_vars, dtype=np.float32, format="csr")
     rna_points, atac_points, used = pairing.joint_components(
         pairing.GeneProfiles(expression.counts, rna_rows, expression.depth[rna_rows], identity),
         pairing.GeneProfiles(accessibility.counts, atac_rows, accessibility.depth[atac_rows], to_genes),
-        n_genes,
+        n_top_genes,
         n_components,
         np.random.default_rng(rng),
     )

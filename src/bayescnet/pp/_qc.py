@@ -11,8 +11,9 @@ from .._checks import as_names, require_range
 from .._data import slots
 from .._data.assay import Assay, read_assay
 from .._data.dataset import Dataset
-from .._data.features import distinct_symbols, other_gene_names, peak_coordinates, remove
-from .._files.genes import read_regions
+from .._data.features import other_gene_names, peak_coordinates
+from .._data.reshaping import distinct_symbols, remove
+from .._files.regions import read_regions
 from .._files.tables import FilePath
 from .._genome.chromosomes import is_on, is_standard, require_shared_chromosome
 from .._genome.intervals import overlaps

@@ -1,10 +1,10 @@
 from ._bayescnet import bayescnet as bayescnet
 from ._coaccessibility import coaccessibility as coaccessibility
+from ._compare_methods import compare_methods as compare_methods
 from ._decoy_check import decoy_check as decoy_check
 from ._differential_links import differential_links as differential_links
 from ._differential_regulation import differential_regulation as differential_regulation
 from ._enrichment import enrichment as enrichment
-from ._evaluate_links import compare_methods as compare_methods
 from ._evaluate_links import evaluate_links as evaluate_links
 from ._gene_modules import gene_modules as gene_modules
 from ._gene_network import gene_network as gene_network

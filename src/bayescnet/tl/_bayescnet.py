@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from .._checks import Seed, as_names, as_seed, require_choice, require_range
 from .._data import slots
 from .._data.dataset import Dataset
-from .._data.links import KIND, varp_matrices, write_links, write_varp
+from .._data.links import KIND, write_links
 from .._data.metacells import metacell_params, read_metacells
 from .._files.tables import FilePath
 from .._genome.windows import Windows
@@ -115,10 +115,7 @@ def bayescnet(
     details = {"type_prior": prior.to_record()} | linker.details()
     links = Links(pairs, metacells.groups, values, candidates.gene_status, params, details)
 
-    matrices = varp_matrices(key_added, links, dataset) if varp else {}
-    write_links(data, key_added, links)
-    if varp:
-        write_varp(data, key_added, matrices)
+    write_links(data, key_added, links, varp=varp)
     outcome = f"{len(links.pairs):,} pairs of {len(candidates.windows.genes):,} genes in uns[{key_added!r}]"
     log_done("tl.bayescnet", started, outcome)
     return data if copy else None

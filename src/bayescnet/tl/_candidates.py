@@ -69,18 +69,18 @@ def find_candidates(
         "too few peaks in its window": n_peaks < min_peaks,
     }
     status = np.select([~requested, *obstacles.values()], [NOT_REQUESTED, *obstacles], TESTED)
-    gene_status = pd.DataFrame(
-        {
-            "gene": pd.Categorical.from_codes(np.arange(len(status)), dataset.genes.index.rename(None)),
-            "status": pd.Categorical(status),
-            "n_peaks": n_peaks,
-            "n_closed_peaks": n_closed,
-        }
-    )
+    gene_status = status_table(dataset.genes.index, status, n_peaks, n_closed)
     eligible = windows[~np.any(list(obstacles.values()), axis=0)[windows.gene]]
     candidates = Candidates(eligible, eligible[requested[eligible.gene]], gene_status)
     _require_workable(candidates, cell_group.max() + 1)
     return candidates
+
+
+def status_table(genes: pd.Index, status: np.ndarray, n_peaks: np.ndarray, n_closed_peaks: np.ndarray) -> pd.DataFrame:
+    names = pd.Categorical.from_codes(np.arange(len(genes)), genes.rename(None))
+    return pd.DataFrame(
+        {"gene": names, "status": pd.Categorical(status), "n_peaks": n_peaks, "n_closed_peaks": n_closed_peaks}
+    )
 
 
 def _used_for_matching(dataset: Dataset, windows: Windows) -> np.ndarray:

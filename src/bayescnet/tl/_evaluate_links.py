@@ -4,16 +4,17 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 
-from .._checks import Seed, examples, require_choice, require_known, require_range
+from .._checks import Seed, examples, require_range
 from .._data import slots
 from .._data.dataset import Dataset
-from .._files.evidence import CHICAGO_CUTOFF, Source, crispr_table, loop_table, region_table
+from .._files.evidence import CHICAGO_CUTOFF, crispr_table, loop_table, region_table
+from .._files.regions import Source
 from .._files.tables import FilePath
 from .._genome.chromosomes import require_shared_chromosome
 from .._genome.liftover import Chain
 from .._genome.symbols import find_genes
 from .._links.evaluation.cell_types import match_cell_types
-from .._links.evaluation.comparison import Trial, rank_tests
+from .._links.evaluation.comparison import Trial
 from .._links.evaluation.support import find_support, interval_columns, lifted, warn_of_other_build
 from .._links.hierarchy_sources import load_hierarchy
 from .._links.table import ALL_CELLS
@@ -27,13 +28,13 @@ _MAX_BOOTSTRAP = 10_000
 
 def evaluate_links(
     data: slots.Data,
-    keys: str | Iterable[str] | None = None,
+    key: str | Iterable[str] | None = None,
     *,
     loops: Source | None = None,
     super_enhancers: Source | None = None,
     crispr: Source | None = None,
     chain: FilePath | None = None,
-    match: Mapping[object, object] | None = None,
+    mapping: Mapping[object, object] | None = None,
     hierarchy: object = None,
     genes: str | Iterable[str] | None = None,
     slop: int | None = None,
@@ -53,14 +54,14 @@ def evaluate_links(
     ----------
     data
         An object with links.
-    keys
+    key
         The methods to compare. By default, all that the object holds. Distance to the TSS is always added.
     loops, super_enhancers, crispr
         One kind of evidence: a path or table for :func:`bayescnet.io.read_loops`,
         :func:`bayescnet.io.read_super_enhancers` or :func:`bayescnet.io.read_crispr`.
     chain
         A liftOver chain from the evidence's genome build to the data's, such as ``hg19ToHg38.over.chain.gz``.
-    match
+    mapping
         For a cell type, or any node of the hierarchy, its name or names in the evidence. Equal names need none.
     hierarchy
         A type without evidence of its own takes that of its descendants, or else of its nearest ancestor. By
@@ -101,15 +102,15 @@ def evaluate_links(
     require_range("min_supported", min_supported, 0, whole=True)
     require_range("top", top, 1e-6, 1)
     require_range("n_bootstrap", n_bootstrap, 0, _MAX_BOOTSTRAP, whole=True)
-    if match is not None and not isinstance(match, Mapping):
-        raise TypeError("`match` must be a dict from your cell types to their names in the evidence.")
-    shared = SharedPairs.read(data, keys, genes)
+    if mapping is not None and not isinstance(mapping, Mapping):
+        raise TypeError("`mapping` must be a dict from your cell types to their names in the evidence.")
+    shared = SharedPairs.read(data, key, genes)
     dataset, pairs = shared.dataset, shared.pairs
     evidence = _read_evidence(loops, super_enhancers, crispr, chain, dataset)
     support = find_support(evidence, _targets(evidence, dataset), pairs, dataset.genes, dataset.peaks, slop)
     cell_types = list(shared.groups["cell_type"].unique())
     graph = shared.hierarchy() if hierarchy is None else load_hierarchy(hierarchy, cell_types)
-    rows_of = _evidence_rows(evidence, cell_types, graph, match or {})
+    rows_of = _evidence_rows(evidence, cell_types, graph, mapping or {})
 
     generator, tables, most = np.random.default_rng(rng), {}, 0
     for group, cell_type in enumerate(shared.groups["cell_type"]):
@@ -137,48 +138,6 @@ def evaluate_links(
     labels = shared.groups.iloc[np.repeat(list(tables), [len(table) for table in tables.values()])]
     table = pd.concat([labels.reset_index(drop=True), pd.concat(tables.values(), ignore_index=True)], axis=1)
     return table.astype({name: pd.CategoricalDtype(table[name].unique()) for name in [*labels, "method"]})
-
-
-def compare_methods(per_gene: pd.DataFrame, reference: str | None = None, *, metric: str = "auprc") -> pd.DataFrame:
-    """Test, in each cell type, whether one method's values per gene differ from each other method's.
-
-    Parameters
-    ----------
-    per_gene
-        The result of :func:`evaluate_links` with ``per_gene=True``.
-    reference
-        The method to compare the others with. By default ``"bayescnet"`` if it is there, else the first.
-    metric
-        ``"auprc"`` or ``"auroc"``.
-
-    Returns
-    -------
-    A row per ``cell_type`` and other ``method``, with both medians and two-sided p-values, not adjusted for the
-    number of tests. ``p_rank_sum`` is from the unpaired Wilcoxon test of the BayesCNet paper. ``p_signed_rank``
-    pairs the genes, which all methods share here, and has more power.
-
-    Examples
-    --------
-    >>> import bayescnet as bcn
-    >>> mdata = bcn.datasets.simulate_multiome(n_cells=500, n_genes=20)
-    >>> bcn.tl.link_peaks(mdata, "snapatac")
-    >>> planted = mdata.uns["truth"]["links"].join(mdata["atac"].var, on="peak")
-    >>> genes = bcn.tl.evaluate_links(mdata, super_enhancers=planted, min_supported=1, per_gene=True)
-    >>> bcn.tl.compare_methods(genes)[["cell_type", "reference", "method"]].to_numpy().tolist()
-    [['all', 'snapatac', 'distance']]
-    """
-    require_choice("metric", metric, ["auprc", "auroc"])
-    if not isinstance(per_gene, pd.DataFrame) or not {"cell_type", "method", "gene", metric} <= set(per_gene):
-        raise ValueError("The tests need a row per gene. Pass the result of `tl.evaluate_links(..., per_gene=True)`.")
-    methods = list(per_gene["method"].unique())
-    if len(methods) < 2:
-        raise ValueError(f"There is nothing to compare {examples(methods)} with. Evaluate another method too.")
-    reference = reference or (slots.LINKS if slots.LINKS in methods else methods[0])
-    require_known(reference, methods, "method")
-    grouping = [name for name in ("cell_type", "condition") if name in per_gene]
-    values = per_gene.pivot(index=[*grouping, "gene"], columns="method", values=metric)[methods]
-    tests = {group: rank_tests(rows, reference) for group, rows in values.groupby(grouping, observed=True)}
-    return pd.concat(tests, names=grouping).reset_index(grouping).reset_index(drop=True)
 
 
 def _read_evidence(
@@ -217,22 +176,22 @@ def _targets(evidence: pd.DataFrame, dataset: Dataset) -> np.ndarray | None:
 
 
 def _evidence_rows(
-    evidence: pd.DataFrame, cell_types: list[str], graph: nx.DiGraph, match: Mapping[object, object]
+    evidence: pd.DataFrame, cell_types: list[str], graph: nx.DiGraph, mapping: Mapping[object, object]
 ) -> dict[str, np.ndarray]:
     """For each cell type that has evidence, which rows they are."""
-    if "cell_type" not in evidence and match:
-        raise ValueError("The evidence names no cell types, so it applies to all. Leave out `match`.")
-    if "cell_type" not in evidence or (cell_types == [ALL_CELLS] and not match):
+    if "cell_type" not in evidence and mapping:
+        raise ValueError("The evidence names no cell types, so it applies to all. Leave out `mapping`.")
+    if "cell_type" not in evidence or (cell_types == [ALL_CELLS] and not mapping):
         return {cell_type: np.ones(len(evidence), bool) for cell_type in cell_types}
     offered = list(evidence["cell_type"].cat.categories)
-    matched = {ours: theirs for ours, theirs in match_cell_types(cell_types, offered, graph, match).items() if theirs}
+    matched = {ours: theirs for ours, theirs in match_cell_types(cell_types, offered, graph, mapping).items() if theirs}
     if not matched:
         raise ValueError(
             f"None of the cell types ({examples(cell_types, 20)}) is in the evidence ({examples(offered, 20)}). "
-            "Say which correspond, as in `match={'your type': 'their type'}`."
+            "Say which correspond, as in `mapping={'your type': 'their type'}`."
         )
     logger.info("Cell types and their evidence: %s", matched)
     if len(matched) < len(cell_types):
         left = [name for name in cell_types if name not in matched]
-        logger.warning("Left out %s, which have no evidence. `match=` can assign some.", examples(left, 20))
+        logger.warning("Left out %s, which have no evidence. `mapping=` can assign some.", examples(left, 20))
     return {ours: evidence["cell_type"].isin(theirs).to_numpy() for ours, theirs in matched.items()}

@@ -7,7 +7,8 @@ import pandas as pd
 from .._checks import Seed, examples, require_choice, require_range
 from .._data import slots
 from .._data.dataset import Dataset
-from .._data.links import KIND, varp_matrices, write_links, write_varp
+from .._data.groups import label_groups
+from .._data.links import KIND, write_links
 from .._data.metacells import metacell_params, read_metacells
 from .._files.tables import FilePath
 from .._links.rivals.signac import MAX_BACKGROUND, MIN_BACKGROUND
@@ -116,9 +117,9 @@ def link_peaks(
         cell_group, groups = stored.cell_group, stored.groups.drop(columns="n_metacells")
         if metacell_params(data)["max_overlap"] > 0 and not use_metacells:
             # Overlapping metacells miss some cells, which these methods should still see.
-            cell_group, groups = _groups_of(dataset, **grouping)
+            cell_group, groups = label_groups(dataset, **grouping)
     else:
-        cell_group, groups = _groups_of(dataset, groupby)
+        cell_group, groups = label_groups(dataset, groupby)
     candidates = find_candidates(dataset, cell_group, genes=genes, window=window, keep_promoters=name != "directnet")
     if pooled:
         grouping, cell_group = {}, np.minimum(cell_group, 0)
@@ -133,10 +134,7 @@ def link_peaks(
     status = _with_unscored(candidates.gene_status, candidates.windows.gene, scores, name)
     links = Links(pairs, groups, {"score": scores}, status, params)
     _report_empty_groups(links)
-    matrices = varp_matrices(key, links, dataset) if varp else {}
-    write_links(data, key, links)
-    if varp:
-        write_varp(data, key, matrices)
+    write_links(data, key, links, varp=varp)
     log_done("tl.link_peaks", started, f"{len(pairs):,} pairs in {examples(links.labels)}, in uns[{key!r}]")
     return data if copy else None
 
@@ -154,23 +152,6 @@ def _check_options(
         raise ValueError(f"`size` and `use_metacells` apply to {examples(ON_METACELLS)}, not to {method!r}.")
     if genome is not None and method != "signac":
         raise ValueError(f"`genome` applies to 'signac', not to {method!r}.")
-
-
-def _groups_of(
-    dataset: Dataset, groupby: str | None, condition_key: str | None = None
-) -> tuple[np.ndarray, pd.DataFrame]:
-    """Each cell's group, or -1; and the groups."""
-    columns = {"cell_type": pd.Categorical([ALL_CELLS] * len(dataset.cells))}
-    columns |= {
-        name: dataset.labels(key) for name, key in (("cell_type", groupby), ("condition", condition_key)) if key
-    }
-    labels = pd.DataFrame(columns)[dataset.has_counts].dropna()
-    if labels.empty:
-        raise ValueError("No cell has both counts and a label. Check the counts and `groupby`.")
-    grouped = labels.apply(lambda column: column.cat.remove_unused_categories()).groupby(list(columns), observed=True)
-    cell_group = np.full(len(dataset.cells), -1)
-    cell_group[labels.index] = grouped.ngroup()
-    return cell_group, grouped.size().reset_index(name="n_cells")
 
 
 def _with_unscored(status: pd.DataFrame, gene: np.ndarray, scores: np.ndarray, method: str) -> pd.DataFrame:

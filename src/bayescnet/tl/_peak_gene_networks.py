@@ -23,7 +23,7 @@ _RANK_POWER = 10
 
 
 def check_networks(data: slots.Data, networks: str | Iterable[str], key_added: str | None) -> list[str]:
-    stored = [key for key, record in data.uns.items() if isinstance(record, dict) and record.get("kind") == KIND]
+    stored = slots.record_keys(data, KIND)
     names = as_names(networks)
     if not names:
         raise ValueError("`networks` is empty. Name at least one of 'lasso', 'forest', 'xgboost' or a key of links.")

@@ -9,8 +9,8 @@ import pandas as pd
 from scipy import sparse
 
 from .._checks import require_known, require_range
-from .._data import slots
 from .._data.dataset import Dataset
+from .._data.metacells import metacell_setting
 from .._embedding.gene_network import MAX_GENES
 from .._embedding.preprocess import normalised, variability
 from .._links.table import ALL_CELLS
@@ -34,8 +34,7 @@ class Population:
     def choose(cls, dataset: Dataset, cell_type: CellTypes, groupby: str | None) -> "Population":
         keep, names = dataset.has_counts, None
         if cell_type is not None:
-            grouped_by = dataset.data.uns.get(slots.METACELLS, {}).get("params", {}).get("groupby", "cell_type")
-            groupby = grouped_by if groupby is None else groupby
+            groupby = groupby or metacell_setting(dataset.data, "groupby") or "cell_type"
             labels = dataset.labels(groupby)
             names = require_known(cell_type, labels.categories, f"value of `obs[{groupby!r}]`")
             keep = keep & labels.isin(names)

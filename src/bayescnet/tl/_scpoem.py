@@ -14,16 +14,16 @@ from .._embedding.gene_network import regression_slopes, spectrum, strongest_edg
 from .._embedding.model import MODELS, embed
 from .._embedding.neighbours import pair_distances
 from .._embedding.peak_gene import NETWORKS
-from .._embedding.preprocess import on_chromosomes
 from .._embedding.random_bits import draw_seed
 from .._embedding.transitions import JointNetwork
 from .._files.tables import FilePath
+from .._genome.chromosomes import is_on, is_scaffold
 from .._genome.intervals import genomic_order, overlaps
 from .._genome.windows import MAX_WINDOW
 from .._links.runner import Runner
 from .._links.table import Links, pair_table
 from .._log import log_done
-from ._candidates import TESTED
+from ._candidates import TESTED, status_table
 from ._coaccessibility import peak_network
 from ._peak_gene_networks import check_networks, gene_spans, peak_gene_networks
 from ._population import CellTypes, Population, no_genes_error
@@ -119,10 +119,12 @@ def scpoem(
     generator = np.random.default_rng(rng)
 
     peaks = genomic_order(dataset.peaks)
-    peaks = peaks[(on_chromosomes(dataset.peaks["chrom"], excluded) & (population.open_cells >= MIN_OPEN_CELLS))[peaks]]
+    peaks = peaks[
+        (_on_chromosomes(dataset.peaks["chrom"], excluded) & (population.open_cells >= MIN_OPEN_CELLS))[peaks]
+    ]
     obstacles = {
         "not annotated": dataset.genes["tss"].isna().to_numpy(),
-        "on an excluded chromosome": ~on_chromosomes(dataset.genes["chrom"], excluded),
+        "on an excluded chromosome": ~_on_chromosomes(dataset.genes["chrom"], excluded),
     }
     chosen, status = population.choose_genes(genes, n_top_genes, obstacles)
     expression = population.expression(chosen)
@@ -167,11 +169,8 @@ def _gene_status(
     if not (status == TESTED).any():
         raise no_genes_error(status)
     near_closed, _ = overlaps(gene_spans(genes, window), peaks[population.open_cells == 0])
-    return pd.DataFrame(
-        {
-            "gene": pd.Categorical.from_codes(np.arange(len(genes)), genes.index.rename(None)),
-            "status": pd.Categorical(status),
-            "n_peaks": n_peaks,
-            "n_closed_peaks": np.bincount(near_closed, minlength=len(genes)),
-        }
-    )
+    return status_table(genes.index, status, n_peaks, np.bincount(near_closed, minlength=len(genes)))
+
+
+def _on_chromosomes(chrom: pd.Series, excluded: list[str]) -> np.ndarray:
+    return chrom.notna().to_numpy() & ~is_scaffold(chrom) & ~is_on(chrom, excluded)

@@ -32,9 +32,8 @@ class SharedPairs:
 
     @classmethod
     def read(cls, data: slots.Data, keys: str | Iterable[str] | None, genes: str | Iterable[str] | None) -> Self:
-        stored = [key for key, value in data.uns.items() if isinstance(value, Mapping) and value.get("kind") == KIND]
         links, codes = {}, {}
-        for key in (stored if keys is None else as_names(keys)) or [slots.LINKS]:
+        for key in (slots.record_keys(data, KIND) if keys is None else as_names(keys)) or [slots.LINKS]:
             links[key], dataset = read_links(data, key)
             gene, peak = pair_positions(links[key], dataset)
             codes[key] = gene * len(dataset.peaks) + peak
@@ -79,8 +78,8 @@ def _shared_groups(links: Mapping[str, Links]) -> tuple[pd.DataFrame, dict[str, 
         columns[key] = np.zeros(len(groups), int) if is_pooled else pd.Index(table.labels).get_indexer(labels)
     covered = np.all([column >= 0 for column in columns.values()], axis=0)
     if not covered.any():
-        raise ValueError(f"{examples(links)} share no cell type. Run them with the same `groupby`, or choose `keys`.")
+        raise ValueError(f"{examples(links)} share no cell type. Run them with the same `groupby`, or choose `key`.")
     if not covered.all():
         left = examples(group_labels(groups[~covered]), 20)
-        logger.warning("Left out %s, on which not every method was run. `keys=` can choose fewer methods.", left)
+        logger.warning("Left out %s, on which not every method was run. `key=` can choose fewer methods.", left)
     return groups[covered].reset_index(drop=True), {key: column[covered] for key, column in columns.items()}

@@ -8,8 +8,10 @@ from .._checks import Seed, examples, require_range
 from .._data import slots
 from .._data.dataset import Dataset
 from .._data.features import genome_builds
+from .._data.groups import group_cells, groups_of
 from .._data.links import pair_positions, read_links
 from .._data.networks import KIND, write_networks
+from .._embedding.preprocess import normalised
 from .._files.tables import FilePath
 from .._genome.intervals import genomic_order
 from .._genome.sequence import genome_path, read_sequences
@@ -170,36 +172,18 @@ def _choose_links(links: Links, max_fdr: float | None, top: float | None) -> tup
     return group, pair
 
 
-def _group_of_cells(links: Links, dataset: Dataset) -> np.ndarray:
-    """Each cell's row in ``links.groups``, or -1."""
-    keys = {
-        name: links.params.get(option) for name, option in (("cell_type", "groupby"), ("condition", "condition_key"))
-    }
-    labels = {name: dataset.labels(key) for name, key in keys.items() if key and name in links.groups}
-    group = np.zeros(len(dataset.cells), int)
-    if links.params.get("cell_type") is not None:  # One group, pooled from these types.
-        group[~labels["cell_type"].isin(links.params["cell_type"])] = -1
-    elif labels:
-        group = pd.MultiIndex.from_frame(links.groups[list(labels)]).get_indexer(
-            pd.MultiIndex.from_arrays(list(labels.values()))
-        )
-    group[~dataset.has_counts] = -1
-    gone = np.array(links.labels)[~np.isin(np.arange(len(links.groups)), group)]
-    if len(gone):
-        raise ValueError(f"No cell is labelled {examples(gone)} any more. Compute the links again.")
-    return group
-
-
 def _expressed(
     tfs: list[tuple[int, ...]], links: Links, dataset: Dataset, min_expressed: float
 ) -> tuple[list[tuple[int, ...]], np.ndarray]:
     """The TFs that some group expresses, and groups by those TFs: the scarcest subunit's mean, 0 where it is off."""
-    group = _group_of_cells(links, dataset)
-    cells, genes = np.flatnonzero(group >= 0), np.unique(np.concatenate(tfs))
-    membership = indicator(group[cells], len(links.groups)).astype(float)
-    n_cells = membership.sum(axis=0)
-    values = dataset.expression.by_feature(genes, cells)
-    values.data = np.log1p(values.data * 1e4 / dataset.expression.depth[cells][values.indices])
+    members = group_cells(dataset, groups_of(links.groups, links.params))
+    n_cells = np.array([len(own) for own in members])
+    if not n_cells.all():
+        gone = np.array(links.labels)[n_cells == 0]
+        raise ValueError(f"No cell is labelled {examples(gone)} any more. Compute the links again.")
+    cells, genes = np.concatenate(members), np.unique(np.concatenate(tfs))
+    membership = indicator(np.repeat(np.arange(len(members)), n_cells), len(members)).astype(float)
+    values = normalised(dataset.expression.by_feature(genes, cells).astype(float), dataset.expression.depth[cells])
     is_on = ((values > 0) @ membership).toarray() / n_cells >= min_expressed
     means = (values @ membership).toarray() / n_cells * is_on
     levels = np.array([means[np.searchsorted(genes, subunits)].min(axis=0) for subunits in tfs], np.float32)

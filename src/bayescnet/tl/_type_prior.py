@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 
 from .._checks import Seed
-from .._data import slots
 from .._data.dataset import Dataset
 from .._data.embedding import type_embedding
+from .._data.metacells import metacell_setting
 from .._links.hierarchy_sources import load_hierarchy
 from .._links.metacells import Metacells
 from .._links.transport import exponential_kernel, require_few_types, transport_distances
@@ -24,7 +24,7 @@ def resolve_prior(hierarchy: object, dataset: Dataset, metacells: Metacells, dec
         return prior_from_covariance(exponential_kernel(distances), None, groups, decay)
     if is_covariance(hierarchy):
         return prior_from_covariance(checked_covariance(hierarchy, cell_types), None, groups, decay)
-    source = hierarchy_source(hierarchy, dataset, _metacell_param(dataset, "groupby") or "")
+    source = hierarchy_source(hierarchy, dataset, metacell_setting(dataset.data, "groupby") or "")
     return prior_from_graph(load_hierarchy(source, cell_types), groups, decay)
 
 
@@ -35,12 +35,8 @@ def cell_labels(metacells: Metacells) -> pd.Categorical:
 
 def custom_rep(dataset: Dataset) -> str | None:
     """The metacells' ``use_rep``, such as a batch-corrected space. A plain PCA or LSI is in use anyway."""
-    use_rep = _metacell_param(dataset, "use_rep")
+    use_rep = metacell_setting(dataset.data, "use_rep")
     return None if use_rep is None or use_rep.split(":")[-1] in ("X_pca", "X_lsi") else use_rep
-
-
-def _metacell_param(dataset: Dataset, name: str) -> str | None:
-    return dataset.data.uns.get(slots.METACELLS, {}).get("params", {}).get(name)
 
 
 def type_distances(

@@ -3,13 +3,14 @@
 Usage: python benchmarks/atlas.py [genome] [million] [workers] [estimate] [--model published] [--dask] [--genes N]
 
 Needs BAYESCNET_DATA, and BAYESCNET_SCRATCH for the generated files, which are kept for the next run. Their cells are
-repeats of 10,000 simulated ones. Each size runs in a new process, on one thread unless --n-jobs says otherwise.
+repeats of 10,000 simulated ones. Each size runs in a new process.
 """
 
 import argparse
 import resource
 from concurrent.futures import ProcessPoolExecutor
-from itertools import pairwise
+from dataclasses import replace
+from functools import partial
 from multiprocessing import get_context
 from time import perf_counter, process_time
 from unittest.mock import patch
@@ -17,13 +18,14 @@ from unittest.mock import patch
 import mudata as md
 import numpy as np
 from atlas_data import SIMULATED_CELLS, atlas_path, open_lazily
-from common import real_peaks, show, true_hierarchy
+from common import measure, real_peaks, show, true_hierarchy
 from distributed import Client, LocalCluster
 
 import bayescnet as bcn
 from bayescnet._data.dataset import Dataset
 from bayescnet._genome.windows import tss_windows
 from bayescnet._links import runner
+from bayescnet._links.loci import Loci
 
 WINDOW = 250_000
 TARGET = {"cells": 1_000_000, "peaks": 500_000, "genes": 20_000, "workers": 64}
@@ -39,16 +41,16 @@ def chosen_genes(mdata: md.MuData, options: argparse.Namespace) -> np.ndarray | 
 
 
 def chain(features: str, n_cells: int, options: argparse.Namespace) -> dict:
-    """Metacells and links from a file, with the CPU seconds of each and the whole process's peak memory."""
+    """Metacells and links from a file, with the seconds of each and the whole process's peak memory."""
     path = atlas_path(features, n_cells)
     mdata = open_lazily(path) if options.dask else md.read_h5mu(path, backed=True)
     genes = chosen_genes(mdata, options)
-    row, started = {"cells": n_cells, "peaks": mdata["atac"].n_vars}, process_time()
+    row, started = {"cells": n_cells, "peaks": mdata["atac"].n_vars}, perf_counter()
     bcn.pp.metacells(mdata, "cell_type", sample_key="sample", n_jobs=options.n_jobs)
-    row |= {"metacells_s": process_time() - started, "metacells_gb": peak_gb()}
-    started = process_time()
+    row |= {"metacells_s": perf_counter() - started, "metacells_gb": peak_gb()}
+    started = perf_counter()
     bcn.tl.bayescnet(mdata, true_hierarchy(mdata), model=options.model, genes=genes, n_jobs=options.n_jobs)
-    row |= {"links_s": process_time() - started, "peak_gb": peak_gb()}
+    row |= {"links_s": perf_counter() - started, "peak_gb": peak_gb()}
     return row | {"genes": mdata.uns["bayescnet"]["pairs"]["gene"].nunique()}
 
 
@@ -67,44 +69,32 @@ def million(options: argparse.Namespace) -> None:
     rows = [in_new_process("chr1", n_cells, options) for n_cells in (100_000, 1_000_000)]
     show(f"Chromosome 1, 60 types, {options.model} (target: 12 GB)", rows)
     small, large = (row["metacells_s"] + row["links_s"] for row in rows)
-    print(f"Ten times the cells take {large / small:.1f} times the CPU time (target: at most 12).")
+    print(f"Ten times the cells take {large / small:.1f} times as long (target: at most 12).")
 
 
 def workers(options: argparse.Namespace) -> None:
-    """Wall time of the whole call and of its passes over genes, so it needs two idle cores."""
-    mdata, rows, passes, fit_pairs = (
-        md.read_h5mu(atlas_path(options.features, SIMULATED_CELLS)),
-        [],
-        [],
-        runner.Runner.fit_pairs,
-    )
-
-    def timed(*arguments: object, **keywords: object) -> dict:
-        started = perf_counter()
-        results = fit_pairs(*arguments, **keywords)
-        passes.append(perf_counter() - started)
-        return results
-
+    """Wall time of the whole call, so it needs two idle cores."""
+    mdata, rows = md.read_h5mu(atlas_path(options.features, SIMULATED_CELLS)), []
     warm_up = bcn.datasets.simulate_multiome(n_cells=500, n_genes=100)
     for data in (mdata, warm_up):
         bcn.pp.metacells(data, "cell_type")
-    for n_workers in (1, 2):
+    fit = partial(bcn.tl.bayescnet, model=options.model, n_jobs=options.n_jobs)
+    for n_workers in (1, 2) * options.repeats:
         local = LocalCluster(
             n_workers=n_workers, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
         )
-        with local, Client(local) as client, patch.object(runner.Runner, "fit_pairs", timed):
-            bcn.tl.bayescnet(warm_up, true_hierarchy(warm_up), model=options.model, client=client)
-            passes.clear()
-            started, genes = perf_counter(), chosen_genes(mdata, options)
-            tree = true_hierarchy(mdata)
-            bcn.tl.bayescnet(mdata, tree, model=options.model, genes=genes, client=client, n_jobs=options.n_jobs)
-            rows.append({"workers": n_workers, "call_s": perf_counter() - started, "passes_s": sum(passes)})
+        with local, Client(local) as client:
+            fit(warm_up, true_hierarchy(warm_up), client=client)
+            cost = measure(
+                partial(fit, mdata, true_hierarchy(mdata), genes=chosen_genes(mdata, options), client=client)
+            )
+        rows.append({"workers": n_workers, **vars(cost)})
     show(f"Features of {options.features}, 10,000 cells, {options.model}", rows)
-    call, on_workers = (rows[0][name] / rows[1][name] for name in ("call_s", "passes_s"))
-    print(f"Two workers are {call:.2f} times as fast as one (target: 1.6); {on_workers:.2f} in the passes over genes.")
+    ratios = [f"{one['seconds'] / two['seconds']:.2f}" for one, two in zip(rows[::2], rows[1::2], strict=True)]
+    print(f"Two workers are {', '.join(ratios)} times as fast as one (target: 1.6).")
 
 
-class FirstPass(Exception):
+class LastPass(Exception):
     """Carries the method and loci that a call gave the runner."""
 
 
@@ -117,21 +107,26 @@ def estimate(options: argparse.Namespace) -> None:
     read_s = (process_time() - started) / counts.nnz
 
     windows = tss_windows(dataset.genes, dataset.peaks, WINDOW)
-    edges = [*windows.bounds[: -1 : runner.GENES_PER_BATCH], len(windows)]
-    regions = [np.unique(windows.peak[start:stop]) for start, stop in pairwise(edges)]
+    no_counts = np.empty((0, TARGET["cells"]))
+    batches = runner.batched_pairs(Loci.load(windows, lambda _: no_counts, lambda _: no_counts))
+    regions = [np.unique(windows.peak[pairs]) for pairs in batches]
+    fit_pairs = runner.Runner.fit_pairs
     times_sent = sum(dataset.accessibility.feature_cells[peaks].sum() for peaks in regions) / counts.nnz
 
-    def intercept(_: runner.Runner, method: runner.Method, loci: runner.Loci, *__: object, **___: object) -> None:
-        raise FirstPass(method, loci)
+    def intercept(self: runner.Runner, method: runner.Method, loci: Loci, description: str, **how: bool) -> dict:
+        if description == "Linking":
+            raise LastPass(method, loci)
+        return fit_pairs(self, method, loci, description, **how)
 
     # A wider window on fewer peaks holds as many of them as the target's.
     window = WINDOW * TARGET["peaks"] // len(real_peaks())
     try:
         with patch.object(runner.Runner, "fit_pairs", intercept):
-            bcn.tl.bayescnet(mdata, true_hierarchy(mdata), model=options.model, window=window, n_jobs=1)
-    except FirstPass as first:
-        method, loci = first.args
-    task = list(loci.with_windows(loci.windows.of_genes(np.arange(runner.GENES_PER_BATCH))))
+            bcn.tl.bayescnet(mdata, true_hierarchy(mdata), model=options.model, window=window)
+    except LastPass as last:
+        method, loci = last.args
+    task = list(loci.with_windows(loci.windows.of_genes(np.arange(0, len(loci.windows.genes), 40))))
+    method = replace(method, memo=None) if options.model == "adaptive" else method
     method(task[0])  # loads the kernels
     started = process_time()
     list(map(method, task))
@@ -156,7 +151,8 @@ if __name__ == "__main__":
     parser.add_argument("--dask", action="store_true", help="read through Dask arrays instead of a backed h5mu")
     parser.add_argument("--genes", type=int, help="fit only this many random genes")
     parser.add_argument("--features", default="genome", choices=["genome", "chr1"], help="for the part `workers`")
-    parser.add_argument("--n-jobs", type=int, default=1)
+    parser.add_argument("--n-jobs", type=int)
+    parser.add_argument("--repeats", type=int, default=2, help="for the part `workers`")
     arguments = parser.parse_args()
     for name in arguments.parts:
         parts[name](arguments)

@@ -101,7 +101,8 @@ def test_decoys_are_rarely_called(linked):
     assert check.loc[0.1, "own_calls"] == len(bcn.get.links(linked, max_fdr=0.1))
     assert (check["decoy_fdr"] < 1.5 * check.index).all()
     heights = [bar.get_height() for bar in bcn.pl.decoy_check(check.reset_index()).patches]
-    assert heights == [*check["own_rate"], *check["decoy_rate"]]
+    scaled = check["decoy_calls"] * check["own_pairs"] / check["decoy_pairs"]
+    assert heights == pytest.approx([*check["own_calls"], *scaled])
 
 
 def test_decoys_expose_a_confounder_until_it_is_a_covariate():

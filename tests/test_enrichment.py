@@ -182,4 +182,5 @@ def test_plot(data, modules):
         "module 0, peaks",
         "module 1, genes",
     ]
-    assert bcn.pl.enrichment(table, max_fdr=1e-9).texts[0].get_text() == "No gene set is enriched"
+    assert bcn.pl.enrichment(table, max_fdr=1e-9).texts[0].get_text() == "No gene set at FDR ≤ 1e-09"
+    assert bcn.pl.enrichment(table[:0]).texts[0].get_text() == "The table has no rows"

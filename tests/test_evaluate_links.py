@@ -187,7 +187,7 @@ def test_plot_draws_the_tables_values(linked, loops):
     ax = bcn.pl.evaluation(table, "enrichment")
     ax.figure.canvas.draw()
     np.testing.assert_allclose(ax.lines[0].get_xdata(), table.query("method == 'snapatac'")["enrichment"])
-    assert len(ax.get_legend().get_texts()) == 3
+    assert [text.get_text() for text in ax.get_legend().get_texts()][2:] == ["distance", "chance"]
     with pytest.raises(ValueError, match="`metric` must be"):
         bcn.pl.evaluation(table, "f1")
 
@@ -211,3 +211,12 @@ def test_real_super_enhancers_in_the_wrong_build_are_noticed(real_data, caplog):
     assert "another genome build" not in caplog.text
     warn_of_other_build(regions, peaks)
     assert "another genome build" in caplog.text
+
+
+def test_pooled_links_say_that_every_types_evidence_counts(mdata, loops, caplog):
+    bcn.tl.link_peaks(mdata, "snapatac", pooled=True)
+    typed = loops.assign(cell_type=np.resize(["Mon", "Ery"], len(loops)))
+    own = bcn.tl.evaluate_links(mdata, loops=typed, mapping={"all": "Mon"}, min_supported=1)
+    assert "every type counts" not in caplog.text
+    assert (bcn.tl.evaluate_links(mdata, loops=typed, min_supported=1)["n_supported"] > own["n_supported"]).all()
+    assert "every type counts ('Ery', 'Mon')" in caplog.text

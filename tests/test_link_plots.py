@@ -131,7 +131,7 @@ def test_evidence_shows_metacells_and_a_planted_effect(linked):
     members = data.obsm["metacells"].toarray()[:, data.uns["metacells"]["table"]["cell_type"] == "B"]
     expected = np.column_stack([is_open @ members / members.sum(axis=0), 1e4 * counts @ members / (depth @ members)])
     np.testing.assert_allclose(ax.collections[0].get_offsets(), expected, rtol=1e-5)
-    np.testing.assert_allclose(ax.lines[0].get_ydata().astype(float), [100, 200], rtol=0.03)
+    np.testing.assert_allclose(ax.containers[0].lines[0].get_ydata().astype(float), [100, 200], rtol=0.03)
     data.uns["pairing"] = {}
     assert not bcn.pl.link_evidence(data, GENE, peak, cell_type="B")[0].lines
 

@@ -146,3 +146,26 @@ def test_selections_in_any_order_equal_indexing(fitted, data):
     np.testing.assert_array_equal(table["effect"], effect.T.ravel())
     assert table["peak"].tolist() == pairs["peak"].tolist() * len(groups)
     assert table["cell_type"].tolist() == np.repeat(groups, len(pairs)).tolist()
+
+
+def test_context_is_what_the_counts_and_coordinates_say(simulated):
+    data = simulated.copy()
+    bcn.tl.link_peaks(data, "snapatac")
+    selection = {"cell_type": ["NK", "B"], "top": 0.5}
+    links = bcn.get.links(data, "snapatac", **selection, context=True)
+    pd.testing.assert_frame_equal(links.iloc[:, :-3], bcn.get.links(data, "snapatac", **selection))
+    open_in, seen_in = (
+        (data[name].to_df() > 0).groupby(data.obs["cell_type"], observed=True).mean() for name in ("atac", "rna")
+    )
+    genes, peaks = data["rna"].var, data["atac"].var
+    first = genes["tss"] + np.where(genes["strand"] == "+", -500, 1)
+    for link in links.itertuples():
+        gene, peak = genes.loc[link.gene], peaks.loc[link.peak]
+        at_promoter = (first < peak["end"]) & (first + 500 > peak["start"])
+        in_body = gene["start"] < peak["end"] and gene["end"] > peak["start"]
+        elsewhere = "other promoter" if at_promoter.any() else "gene body" if in_body else "distal"
+        assert link.location == ("promoter" if at_promoter[link.gene] else elsewhere)
+        assert link.open_share == pytest.approx(open_in.at[link.cell_type, link.peak])
+        assert link.expressed_share == pytest.approx(seen_in.at[link.cell_type, link.gene])
+    assert links["location"].nunique() == 4
+    assert bcn.get.links(data, "snapatac", gene=[], context=True).columns.equals(links.columns)

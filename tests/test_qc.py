@@ -6,6 +6,7 @@ from anndata import AnnData
 from scipy import sparse
 
 import bayescnet as bcn
+from bayescnet._data import reshaping
 from bayescnet._data.slots import new_mudata
 
 GENES = pd.DataFrame(
@@ -144,3 +145,18 @@ def test_real_blacklist_agrees_with_bioframe(real_data):
     bcn.pp.qc(atac, blacklist=path, drop_scaffolds=False)
     listed = pd.read_csv(path, sep="\t", names=["chrom", "start", "end", "why"])
     assert atac.n_vars == len(bioframe.setdiff(peaks, listed)) < len(peaks)
+
+
+def test_every_matrix_is_subset_as_anndata_would(mdata, monkeypatch):
+    monkeypatch.setattr(reshaping, "BLOCK_ENTRIES", 2_000)
+    for adata in mdata.mod.values():
+        adata.layers.update({"counts": adata.X.astype(np.int16), "dense": adata.X.toarray(), "csc": adata.X.tocsc()})
+        adata.X = adata.X.log1p()
+    before = mdata.copy()
+    bcn.pp.qc(mdata, rna_counts=(3_000, None), min_cells_per_gene=0.5, min_cells_per_peak=0.05)
+    for name, adata in mdata.mod.items():
+        expected = before[name][adata.obs_names, adata.var_names].copy()
+        assert np.less(adata.shape, before[name].shape).all()
+        for layer in (None, "counts", "dense", "csc"):
+            pd.testing.assert_frame_equal(adata.to_df(layer), expected.to_df(layer))
+        assert (type(adata.X), adata.layers["csc"].format) == (type(expected.X), "csc")

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 import bayescnet as bcn
-from bayescnet._genetics import chunks
+from bayescnet._files import chunks
 
 CONTIGS = "".join(f"##contig=<ID=scaffold{number}>\n" for number in range(300))
 VCF = "##fileformat=VCFv4.2\n{}#CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO{}\n"
@@ -96,3 +96,9 @@ def test_real_catalog_export(real_data):
         bcn.io.read_variants(path, chain=real_data / "hg19ToHg38.over.chain.gz")
     lifted = bcn.io.read_variants(path, chain=real_data / "hg38ToHg19.over.chain.gz")
     assert lifted.iloc[0, :3].tolist() == ["rs9888739", "16", 31313253]
+
+
+def test_rs_row_names_do_not_shift_the_columns(tmp_path):
+    path = tmp_path / "hits.txt"
+    path.write_text('"CHR" "BP" "SNP"\n"1" 6 32600000 "rs1"\n"2" 7 1200 "rs2"\n')
+    assert bcn.io.read_variants(path).to_numpy().tolist() == [["rs1", "6", 32_600_000], ["rs2", "7", 1_200]]

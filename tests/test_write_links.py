@@ -132,3 +132,10 @@ def test_a_failure_leaves_the_old_file(fitted, tmp_path, monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         bcn.io.write_links(fitted, path)
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
+
+
+def test_csv_keeps_commas_in_names_and_takes_context(mdata, tmp_path):
+    mdata.obs["kind"] = np.where(mdata.obs["cell_type"] == "B", 'B, "naive"', "other")
+    bcn.tl.link_peaks(mdata, "distance", groupby="kind")
+    bcn.io.write_links(mdata, tmp_path / "links.csv", key="distance", context=True)
+    assert_same(pd.read_csv(tmp_path / "links.csv"), located(mdata, key="distance", context=True))

@@ -5,6 +5,7 @@ import logging
 import signal
 import sys
 import traceback
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -151,7 +152,8 @@ def _as_batch_job(quiet: bool) -> Iterator[None]:
     logger.setLevel(logging.WARNING if quiet else logging.INFO)
     previous = signal.signal(signal.SIGTERM, stop)
     try:
-        yield
+        with warnings.catch_warnings(action="ignore", category=FutureWarning):  # mudata's, which no option can heed
+            yield
     finally:
         signal.signal(signal.SIGTERM, previous)
         logger.setLevel(level)
@@ -178,7 +180,7 @@ def _parser() -> argparse.ArgumentParser:
     add = run.add_argument_group("files").add_argument
     add("input", type=_path, metavar="INPUT", help="an .h5mu with RNA and ATAC counts, or an .h5ad with ATAC alone")
     add("-o", "--output", type=_path, required=True, metavar="FILE", help="the input with the results added")
-    add("--links", type=_path, metavar="FILE", help=".tsv, .bedpe or .interact, or .gz (default: OUTPUT.links.tsv.gz)")
+    add("--links", type=_path, metavar="FILE", help=".tsv, .csv, .bedpe or .interact (default: OUTPUT.links.tsv.gz)")
     add("--max-fdr", type=float, metavar="X", help="list the links within this FDR (default: 0.1; 1 lists every pair)")
     add("--top", type=float, metavar="X", help="list this top share of each type's scores (published model: 0.1)")
     add("--overwrite", action="store_true", help="replace outputs that exist")

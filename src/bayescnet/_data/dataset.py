@@ -110,6 +110,9 @@ class Dataset:
             raise KeyError(f"There is no `{slot}[{name!r}]`. {suggestion(name, known)}")
         return found
 
+    def has_column(self, name: str) -> bool:
+        return self._find("obs", name) is not None
+
     def column(self, name: str) -> pd.Series:
         """A column of ``obs``, wherever it is kept."""
         values, rows = self._require("obs", name)

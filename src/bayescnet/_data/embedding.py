@@ -4,6 +4,7 @@ import numpy as np
 
 from .._checks import Seed, require_choice
 from .._links.cell_embedding import atac_lsi, join, rna_pca, without_depth
+from .._log import logger
 from .dataset import Dataset
 
 TYPE_COMPONENTS = 10
@@ -47,6 +48,12 @@ def cell_embedding(dataset: Dataset, use_rep: str | None, rng: Seed) -> np.ndarr
         return join(list(stored.values()))
     n_genes = 0 if dataset.rna is None else dataset.rna.n_vars
     widths = {"rna": n_genes // _FEATURES_PER_COMPONENT, "atac": max(dataset.atac.n_vars // _FEATURES_PER_COMPONENT, 1)}
+    if n_genes and not widths["rna"]:
+        logger.warning(
+            "With only %d genes, cell state is estimated from their own peaks, which hides many of their links. "
+            "Put a PCA or LSI of the whole experiment in `obsm`, and name it with `use_rep`.",
+            n_genes,
+        )
     return join([computed_embedding(dataset, modality, rng)[:, :width] for modality, width in widths.items() if width])
 
 

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._checks import as_names
+from .._checks import as_names, examples
 from .._links.table import ALL_CELLS, group_labels
+from .._log import logger
 from .dataset import Dataset
 
 
@@ -60,4 +61,8 @@ def group_cells(dataset: Dataset, groups: list[Group]) -> list[np.ndarray]:
     found = [np.flatnonzero(np.all(tests, axis=0)) for tests in members]
     if not any(map(len, found)):
         raise ValueError("No cell is labelled as it was for these links any more. Compute the links again.")
+    if gone := [group.label for group, cells in zip(groups, found, strict=True) if not len(cells)]:
+        logger.warning(
+            "No cell is labelled %s any more. If they were renamed, compute the links again.", examples(gone)
+        )
     return found

@@ -4,8 +4,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from .._checks import examples
 from .._genome.intervals import overlaps
-from .._genome.windows import promoters
+from .._genome.windows import describe_pairs, promoters
 from .._links.table import Links
 from . import slots
 from .dataset import Dataset
@@ -62,6 +63,17 @@ def pair_positions(links: Links, dataset: Dataset) -> tuple[np.ndarray, np.ndarr
         positions(links.pairs["gene"], dataset.gene_table.index),
         positions(links.pairs["peak"], dataset.atac.var_names),
     )
+
+
+def require_same_coordinates(links: Links, dataset: Dataset) -> None:
+    """For calls that show the stored distances beside the object's coordinates."""
+    now = describe_pairs(dataset.genes, dataset.peaks, *pair_positions(links, dataset))
+    moved = links.pairs["gene"][now.distance != links.pairs["distance"].to_numpy()].unique()
+    if len(moved):
+        raise ValueError(
+            f"The coordinates of {examples(moved)}, or of their peaks, have changed since the links were computed. "
+            "Compute the links again, or run `pp.annotate` as before."
+        )
 
 
 def gene_by_peak(links: Links, dataset: Dataset, values: np.ndarray) -> sparse.csr_matrix:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from .._checks import examples
 from .._links.metacells import Metacells, indicator
 from . import slots
 from .dataset import Dataset
@@ -27,6 +28,23 @@ def metacell_params(data: slots.Data) -> Mapping[str, Any]:
 def metacell_setting(data: slots.Data, name: str) -> str | None:
     """An argument of ``pp.metacells``; ``None`` if it was left out, or that has not run."""
     return data.uns.get(slots.METACELLS, {}).get("params", {}).get(name)
+
+
+def current_metacells(dataset: Dataset) -> Metacells:
+    """:func:`read_metacells` for a new fit, which must not silently use labels that have since been corrected."""
+    metacells = read_metacells(dataset)
+    entries = metacells.membership.tocoo()
+    for column, argument in (("cell_type", "groupby"), ("condition", "condition_key"), ("sample", "sample_key")):
+        key = metacell_setting(dataset.data, argument)
+        if key is not None and dataset.has_column(key):
+            then, now = metacells.table[column].array[entries.col], dataset.labels(key)[entries.row]
+            changed = now.set_categories(then.categories).codes != then.codes
+            if changed.any():
+                raise ValueError(
+                    f"`obs[{key!r}]` has changed since the metacells were made, in cells that were "
+                    f"{examples(then[changed].unique())}. Run `pp.metacells` again."
+                )
+    return metacells
 
 
 def read_metacells(dataset: Dataset) -> Metacells:

@@ -1,15 +1,18 @@
 """Renaming and removing an object's features and cells in place."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from anndata import AnnData
 from anndata.utils import make_index_unique
 from mudata import MuData
+from scipy import sparse
 
 from .._checks import examples
+from .._counts import BLOCK_ENTRIES
 from .._log import logger
 from . import slots
 
@@ -67,15 +70,58 @@ def remove(data: slots.Data, cells: pd.Index, features: Mapping[str, pd.Index]) 
     for name, removed in features.items():
         is_own = _modality_rows(data, name, "var") >= 0 if isinstance(data, MuData) else True
         dropped |= is_own & data.var_names.isin(removed)
-    # One axis at a time: subsetting both at once holds a third copy of the counts.
-    if len(cells):
-        _become(data, data[~data.obs_names.isin(cells)].copy())
-    if dropped.any():
-        _become(data, data[:, ~dropped].copy())
-
-
-def _become(data: slots.Data, subset: Any) -> None:
+    if not len(cells) and not dropped.any():
+        return
+    modalities = _modalities(data, features)
+    with _without_counts(modalities) as held:
+        subset: Any = data[~data.obs_names.isin(cells), ~dropped].copy()
+        for name, part in _modalities(subset, features).items():
+            # By name, since a MuData may reorder a modality as it subsets.
+            rows = modalities[name].obs_names.get_indexer(part.obs_names)
+            columns = modalities[name].var_names.get_indexer(part.var_names)
+            _set_counts(part, {layer: _csr_subset(matrix, rows, columns) for layer, matrix in held[name].items()})
     for name, adata in getattr(data, "mod", {}).items():
         adata._init_as_actual(subset.mod[name])
         subset.mod[name] = adata
     data._init_as_actual(subset)
+
+
+def _modalities(data: slots.Data, names: Iterable[str]) -> dict[str, AnnData]:
+    return {name: data.mod[name] if isinstance(data, MuData) else data for name in names}
+
+
+@contextmanager
+def _without_counts(modalities: Mapping[str, AnnData]) -> Iterator[dict[str, dict[str | None, Any]]]:
+    """Lend out the CSR layers, with ``X`` as ``None``. AnnData would hold two further copies of each as it subsets."""
+    held = {
+        name: {
+            layer: x for layer, x in {**adata.layers, None: adata.X}.items() if sparse.issparse(x) and x.format == "csr"
+        }
+        for name, adata in modalities.items()
+    }
+    try:
+        for name, adata in modalities.items():
+            _set_counts(adata, dict.fromkeys(held[name], sparse.csr_matrix(adata.shape)))
+        yield held
+    finally:
+        for name, adata in modalities.items():
+            _set_counts(adata, held[name])
+
+
+def _csr_subset(matrix: Any, rows: np.ndarray, columns: np.ndarray) -> Any:
+    values, indices, lengths, filled = np.empty_like(matrix.data), np.empty_like(matrix.indices), [], 0
+    for block in np.array_split(rows, 1 + matrix.nnz // BLOCK_ENTRIES):
+        part = matrix[block][:, columns]
+        values[filled : filled + part.nnz], indices[filled : filled + part.nnz] = part.data, part.indices
+        lengths.append(np.diff(part.indptr))
+        filled += part.nnz
+    indptr = np.cumsum(np.concatenate([[0], *lengths]), dtype=indices.dtype)
+    return type(matrix)((values[:filled], indices[:filled], indptr), shape=(len(rows), len(columns)))
+
+
+def _set_counts(adata: AnnData, matrices: Mapping[str | None, Any]) -> None:
+    for name, matrix in matrices.items():
+        if name is None:
+            adata.X = matrix
+        else:
+            adata.layers[name] = matrix

@@ -70,7 +70,8 @@ def read_record(data: Data, key: str, kind: str, made_by: str) -> Mapping[str, A
     if not _is_record(data.uns.get(key), kind):
         others = record_keys(data, kind)
         hint = f", or choose one of the keys {examples(others)}" if others else ""
-        raise KeyError(f"There are no {kind} in `uns[{key!r}]`. Run `{made_by}` first{hint}.")
+        whole = " If this is one modality of a MuData, pass the MuData." if isinstance(data, AnnData) else ""
+        raise KeyError(f"There are no {kind} in `uns[{key!r}]`. Run `{made_by}` first{hint}.{whole}")
     record = data.uns[key]
     if record["format_version"] > FORMAT_VERSION:
         raise ValueError(f"`uns[{key!r}]` was saved by a newer version of bayescnet. Upgrade to read it.")

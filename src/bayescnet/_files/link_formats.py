@@ -1,7 +1,8 @@
-"""The link table as TSV, BEDPE and UCSC interact text."""
+"""The link table as TSV, CSV, BEDPE and UCSC interact text."""
 
 import re
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -20,9 +21,9 @@ def _inert(text: str) -> str:
     return f"'{text}" if _FORMULA.match(text) else text
 
 
-def _quoted(text: str) -> str:
+def _quoted(separator: str, text: str) -> str:
     text = _inert(text)
-    return '"' + text.replace('"', '""') + '"' if re.search(r'[\t\r\n"]', text) else text
+    return '"' + text.replace('"', '""') + '"' if re.search(rf'[{separator}\r\n"]', text) else text
 
 
 def _one_line(text: str) -> str:
@@ -45,14 +46,17 @@ def _tabs(n_columns: int) -> str:
     return "\t".join(["{}"] * n_columns)
 
 
-def tsv(links: pd.DataFrame, genes: pd.DataFrame, peaks: pd.DataFrame, name: str) -> Iterator[str]:
-    yield "\t".join([*links.columns, "chrom", "start", "end", "tss", "strand"]) + "\n"
+def delimited(
+    separator: str, links: pd.DataFrame, genes: pd.DataFrame, peaks: pd.DataFrame, name: str
+) -> Iterator[str]:
+    quoted, join = partial(_quoted, separator), separator.join
+    yield join([*links.columns, "chrom", "start", "end", "tss", "strand"]) + "\n"
     columns = [
-        *(escaped(links[column], _quoted, "") for column in links),
-        _per_name(links["peak"], peaks, lambda peak: f"{_quoted(peak.chrom)}\t{peak.start}\t{peak.end}"),
-        _per_name(links["gene"], genes, lambda gene: f"{int(gene.tss)}\t{gene.strand}"),
+        *(escaped(links[column], quoted, "") for column in links),
+        _per_name(links["peak"], peaks, lambda peak: join([quoted(peak.chrom), str(peak.start), str(peak.end)])),
+        _per_name(links["gene"], genes, lambda gene: join([str(int(gene.tss)), str(gene.strand)])),
     ]
-    yield from formatted_rows(_tabs(len(columns)), columns)
+    yield from formatted_rows(join(["{}"] * len(columns)), columns)
 
 
 def bedpe(links: pd.DataFrame, genes: pd.DataFrame, peaks: pd.DataFrame, name: str) -> Iterator[str]:
@@ -106,8 +110,20 @@ def _shades(links: pd.DataFrame) -> np.ndarray:
     return np.rint(1000 * np.nan_to_num(strength.clip(0, 1))).astype(np.int16)
 
 
-FORMATS = {"tsv": tsv, "bedpe": bedpe, "interact": interact}
-_ENDINGS = {".tsv": "tsv", ".txt": "tsv", ".bedpe": "bedpe", ".interact": "interact", ".interact.bed": "interact"}
+FORMATS: dict[str, Callable[..., Iterator[str]]] = {
+    "tsv": partial(delimited, "\t"),
+    "csv": partial(delimited, ","),
+    "bedpe": bedpe,
+    "interact": interact,
+}
+_ENDINGS = {
+    ".tsv": "tsv",
+    ".txt": "tsv",
+    ".csv": "csv",
+    ".bedpe": "bedpe",
+    ".interact": "interact",
+    ".interact.bed": "interact",
+}
 
 
 def format_of(path: Path) -> str:

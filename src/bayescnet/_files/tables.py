@@ -6,11 +6,12 @@ import re
 import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import lru_cache
 from itertools import islice
 from os import PathLike
 from pathlib import Path
-from typing import IO
+from typing import IO, Self
 
 import pandas as pd
 
@@ -79,6 +80,28 @@ def find_header(path: FilePath, aliases: Aliases) -> tuple[int, str, list[str]]:
     return max(candidates, key=lambda candidate: len(find_columns(candidate[2], aliases)))
 
 
+@dataclass(frozen=True)
+class Layout:
+    """Where a file keeps the wanted columns."""
+
+    line: int
+    """The header's, counted from 0."""
+    separator: str
+    positions: dict[str, int]
+    headers: dict[str, str]
+    field_names: range | None
+    """Numbers for the fields, if the rows have more than the header."""
+
+    @classmethod
+    def of(cls, path: FilePath, aliases: Aliases, required: Sequence[str]) -> Self:
+        line, separator, headers = find_header(path, aliases)
+        found = _require_columns(headers, aliases, required, str(path))
+        shift = _count_row_names(path, line, separator, len(headers))
+        positions = {name: position + shift for name, position in found.items()}
+        spelt = {name: headers[position] for name, position in found.items()}
+        return cls(line, separator, positions, spelt, range(len(headers) + 1) if shift else None)
+
+
 def read_table(source: FilePath | pd.DataFrame, aliases: Aliases, *, required: Sequence[str]) -> pd.DataFrame:
     """The wanted columns of a table with a header, under their own names.
 
@@ -89,19 +112,16 @@ def read_table(source: FilePath | pd.DataFrame, aliases: Aliases, *, required: S
         positions = _require_columns(list(source.columns), aliases, required, "The table")
         return source.iloc[:, list(positions.values())].set_axis(list(positions), axis=1)
 
-    number, separator, headers = find_header(source, aliases)
-    positions = _require_columns(headers, aliases, required, str(source))
-    header_cells = pd.Series({name: headers[position].strip() for name, position in positions.items()})
-    shift = _count_row_names(source, number, separator, len(headers))
-    positions = {name: position + shift for name, position in positions.items()}
+    layout = Layout.of(source, aliases, required)
+    number, positions = layout.line, layout.positions
     with reading_text(source) as stream:
         for _ in range(number):
             next(stream)
         cells = pd.read_csv(
             stream,
-            sep=separator,
+            sep=layout.separator,
             header=None,
-            names=range(len(headers) + 1) if shift else None,
+            names=layout.field_names,
             usecols=list(positions.values()),
             dtype=object,
             na_filter=False,
@@ -111,7 +131,7 @@ def read_table(source: FilePath | pd.DataFrame, aliases: Aliases, *, required: S
     table = pd.DataFrame({name: cells[position].str.strip() for name, position in positions.items()})
     table.index = pd.RangeIndex(number + 1, number + 1 + len(table), name="line")
     table = table.iloc[1:]
-    table = table[(table != header_cells).any(axis=1)]
+    table = table[(table != pd.Series(layout.headers).str.strip()).any(axis=1)]
     return table.where(table != "").dropna(how="all")
 
 

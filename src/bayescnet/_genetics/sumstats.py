@@ -5,10 +5,10 @@ import pandas as pd
 from scipy import special
 
 from .._checks import examples
+from .._files.chunks import read_chunks, stripped
 from .._files.tables import FilePath
 from .._files.values import parse_numbers
 from .._log import logger
-from .chunks import read_chunks, stripped
 from .regression import Statistics
 from .variants import LOG_P_HEADERS, P_HEADERS, VARIANT_HEADERS, with_p_values
 

@@ -10,12 +10,12 @@ import numpy as np
 import pandas as pd
 
 from .._checks import examples, require_range
-from .._files.tables import FilePath, find_header, reading_text
+from .._files.chunks import read_chunks, read_fields, stripped
+from .._files.tables import FilePath, find_columns, find_header, reading_text
 from .._files.values import parse_numbers, parse_positions
 from .._genome.builds import build_with_lengths
 from .._genome.chromosomes import canonical_name
 from .._genome.liftover import Chain
-from .chunks import column_positions, read_chunks, read_fields, stripped
 
 MaxP = float | Literal["auto"] | None
 
@@ -101,13 +101,13 @@ def _open(source: FilePath | pd.DataFrame) -> tuple[Iterable[pd.DataFrame], bool
         if preamble and preamble[0].startswith("##fileformat=VCF"):
             return _read_vcf(source, preamble), False
         headers = find_header(source, _ALIASES)[2]
-    found = column_positions(headers, _ALIASES).keys()
+    found = find_columns(headers, _ALIASES).keys()
     has_position = "chrom" in found and ("pos" in found or {"start", "end"} <= found)
     if not has_position and not isinstance(source, pd.DataFrame) and _is_bed(source, len(preamble)):
         return _read_bed(source, len(preamble)), True
     required = ["variant"] if "variant" in found and not found & {"chrom", "pos"} else ["chrom", "pos"]
     chunks = read_chunks(source, _ALIASES, required=[] if has_position else required, numeric=["p", "log_p"])
-    is_catalog = len(column_positions(headers, _CATALOG_HEADERS)) == 2
+    is_catalog = len(find_columns(headers, _CATALOG_HEADERS)) == 2
     already_read = isinstance(source, pd.DataFrame) and COUNTS[0] in source.attrs
     return chunks, is_catalog or already_read or "pip" in found
 
@@ -156,7 +156,7 @@ def _read_vcf(path: FilePath, header: list[str]) -> Iterator[pd.DataFrame]:
     """Records, with a posterior probability from INFO and the p-values of a GWAS-VCF where these are declared."""
     declared = re.findall(r"##(INFO|FORMAT)=<ID=(\w+)", "".join(header))
     info = [name for kind, name in declared if kind == "INFO"]
-    pip = column_positions(info, {"pip": _ALIASES["pip"]}).get("pip")
+    pip = find_columns(info, {"pip": _ALIASES["pip"]}).get("pip")
     positions = {"chrom": 0, "pos": 1, "variant": 2}
     positions |= {} if pip is None else {"pip": 7}
     positions |= {"format": 8, "sample": 9} if ("FORMAT", "LP") in declared else {}

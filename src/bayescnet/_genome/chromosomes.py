@@ -73,5 +73,5 @@ def require_shared_chromosome(first: Iterable[object], second: Iterable[object],
     if not {canonical_name(name) for name in ours} & {canonical_name(name) for name in theirs}:
         raise ValueError(
             f"No chromosome is shared by {first_is} ({examples(ours)}) and {second_is} ({examples(theirs)}). "
-            "Use files of one genome assembly, or rename the chromosomes in one of them."
+            "Use files that cover the same chromosomes of one genome assembly, or rename those in one of them."
         )

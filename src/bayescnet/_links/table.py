@@ -186,4 +186,5 @@ class Links:
             filled = name in self.values
             columns[name] = gather(self.values[name]) if filled else np.full(per_group.sum(), np.nan, np.float32)
         columns |= {name: pair_column(name) for name in self.pairs.columns.difference(PAIR_COLUMNS, sort=False)}
+        columns |= {name: gather(self.values[name]) for name in self.values if name not in VALUE_COLUMNS}
         return pd.DataFrame(columns, copy=False)

@@ -6,6 +6,7 @@ from anndata import AnnData
 
 from .._checks import examples
 from .._data import slots
+from .._data.link_context import with_context
 from .._data.links import gene_by_peak, read_links
 
 
@@ -17,6 +18,7 @@ def links(
     gene: str | Iterable[str] | None = None,
     max_fdr: float | None = None,
     top: float | None = None,
+    context: bool = False,
 ) -> pd.DataFrame:
     """Every tested pair of a gene and a peak, in every cell type.
 
@@ -32,6 +34,9 @@ def links(
         Keep the links whose ``fdr`` is at most this. An error for a method that gives no FDR.
     top
         Keep this fraction of each cell type's positive scores, over all genes, as the BayesCNet paper does.
+    context
+        Add the peak's ``location``, and the shares of the type's cells in which it is open (``open_share``) and the
+        gene is seen (``expressed_share``). This reads the counts.
 
     Returns
     -------
@@ -46,7 +51,7 @@ def links(
     >>> bcn.get.links(mdata, cell_type="NK", gene="GENE3").columns[:6].tolist()
     ['cell_type', 'gene', 'peak', 'distance', 'promoter', 'score']
     """
-    result, _ = read_links(data, key)
+    result, dataset = read_links(data, key)
     # The top share is taken over all genes, so only without it can the others be dropped first.
     if gene is not None and top is None:
         result = result.for_genes(gene)
@@ -55,6 +60,9 @@ def links(
     keep = result.called(max_fdr=max_fdr, top=top)
     if gene is not None and top is not None:
         result, keep = result.for_genes(gene), keep[result.is_of_genes(gene)]
+    if context:
+        is_used = keep.any(axis=1)
+        result, keep = with_context(result.take_pairs(is_used), dataset), keep[is_used]
     return result.to_frame(keep)
 
 

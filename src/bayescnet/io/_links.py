@@ -5,9 +5,9 @@ from pathlib import Path
 from time import perf_counter
 from typing import Any, Literal
 
-from .._checks import examples, require_choice
+from .._checks import require_choice
 from .._data import slots
-from .._data.links import read_links
+from .._data.links import read_links, require_same_coordinates
 from .._files.atomic import atomic_path
 from .._files.link_formats import FORMATS, format_of
 from .._files.tables import FilePath
@@ -19,12 +19,13 @@ def write_links(
     data: slots.Data,
     path: FilePath,
     *,
-    format: Literal["tsv", "bedpe", "interact"] | None = None,
+    format: Literal["tsv", "csv", "bedpe", "interact"] | None = None,
     key: str = slots.LINKS,
     cell_type: str | Iterable[str] | None = None,
     gene: str | Iterable[str] | None = None,
     max_fdr: float | None = None,
     top: float | None = None,
+    context: bool = False,
 ) -> None:
     """Write links as a table, as BEDPE or as a UCSC interact track.
 
@@ -38,9 +39,9 @@ def write_links(
     path
         The file, gzipped if its name ends in ``.gz``.
     format
-        By default from the name: ``.tsv`` or ``.txt``; ``.bedpe``; ``.interact`` or ``.interact.bed``.
-    key, cell_type, gene, max_fdr, top
-        Which links, as in :func:`~bayescnet.get.links`.
+        By default from the name: ``.tsv`` or ``.txt``; ``.csv``; ``.bedpe``; ``.interact`` or ``.interact.bed``.
+    key, cell_type, gene, max_fdr, top, context
+        Which links and columns, as in :func:`~bayescnet.get.links`.
 
     Examples
     --------
@@ -58,11 +59,9 @@ def write_links(
     started = perf_counter()
     chosen = format or format_of(Path(path))
     require_choice("format", chosen, FORMATS)
-    table = links(data, key, cell_type=cell_type, gene=gene, max_fdr=max_fdr, top=top)
-    _, dataset = read_links(data, key)
-    unplaced = table["gene"].cat.categories.intersection(dataset.genes.index[dataset.genes["tss"].isna()])
-    if len(unplaced):
-        raise ValueError(f"Linked genes have lost their coordinates: {examples(unplaced)}. Run `pp.annotate` again.")
+    table = links(data, key, cell_type=cell_type, gene=gene, max_fdr=max_fdr, top=top, context=context)
+    stored, dataset = read_links(data, key)
+    require_same_coordinates(stored.for_genes(table["gene"].cat.categories), dataset)
 
     opener: Any = partial(gzip.open, compresslevel=3) if Path(path).suffix.lower() == ".gz" else open
     with atomic_path(path) as scratch, opener(scratch, "wt", encoding="utf-8", newline="") as stream:

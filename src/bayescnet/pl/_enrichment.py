@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from .._checks import require_known, require_range
 from ._dots import LARGEST_DOT, add_keys
 from ._style import INK, get_axes, say_empty
-from ._text import plain_text, text_inches
+from ._text import plain_text, rule_text, text_inches
 
 _LIST_COLUMNS = ["module", "tf", "cell_type", "condition", "kind"]
 _MAX_LISTS = 30
@@ -45,9 +45,9 @@ def enrichment(
     require_known(["gene_set", "n_overlap", "enrichment", "p_value", "fdr"], table.columns, "column of `tl.enrichment`")
     require_range("n_top", n_top, 1, whole=True)
     require_range("max_fdr", max_fdr, 0, 1)
+    if not (table["fdr"] <= max_fdr).any():
+        return say_empty(ax, "The table has no rows" if table.empty else f"No gene set at {rule_text(max_fdr, None)}")
     table = table[table["fdr"] <= max_fdr].reset_index(drop=True)
-    if table.empty:
-        return say_empty(ax, "No gene set is enriched")
     about = table.filter(_LIST_COLUMNS).astype(str)
     if "module" in about:
         about["module"] = "module " + about["module"].str.removeprefix("module ")

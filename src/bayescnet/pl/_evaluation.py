@@ -80,7 +80,9 @@ def evaluation(table: pd.DataFrame, metric: str = "auprc", *, ax: Axes | None = 
     ax.set(ylim=(len(groups) - 0.5, -0.5), xlabel=_LABELS[metric] + (" per gene" if per_gene else ""))
     ax.set_xlim(0, None if metric == "enrichment" else min(ax.get_xlim()[1], 1.01))
     names = [plain_text(method) for method in methods]
-    ax.legend(handles, names, frameon=False, loc="upper left", bbox_to_anchor=(1, 1), handletextpad=0.1, fontsize=9)
+    if chance.notna().any():
+        handles, names = [*handles, Line2D([], [], color=MUTED, linestyle="--", linewidth=0.8)], [*names, "chance"]
+    ax.legend(handles, names, frameon=False, loc="upper left", bbox_to_anchor=(1, 1), handletextpad=0.3, fontsize=9)
     return ax
 
 

@@ -12,7 +12,7 @@ from .._checks import as_names, require_known, require_range
 from .._data import slots
 from .._data.dataset import Dataset
 from .._data.groups import Group, group_cells, groups_of
-from .._data.links import pair_positions, read_links
+from .._data.links import pair_positions, read_links, require_same_coordinates
 from .._data.metacells import metacell_params, read_metacells
 from .._files.tables import FilePath
 from .._genetics.variants import name_x
@@ -29,6 +29,7 @@ from ._tracks import SMALL, WIDTH, Tracks, centres
 _LINKS_PER_ROW = 3
 _METHOD_COLOURS = (INK, "#2b6cb0", "#8e5ba8", "#b8860b", "#8c564b", "#17a2b0", "#d46aa8", "#7f7f7f")
 _LOOP_COLOUR = "#11906a"
+_HIGHLIGHTS = {"along a loop": _LOOP_COLOUR, "holds a variant": HIGHLIGHT}
 
 
 @dataclass(frozen=True)
@@ -107,6 +108,8 @@ def links(
         for name, result in zip(keys, results, strict=True)
     ]
     _require_tested(methods, gene)
+    for method in methods:
+        require_same_coordinates(method.links, dataset)
     rows = _rows(dataset, results, cell_type)
     view = _view(dataset, methods, gene, window)
     in_view = overlaps(view, dataset.peaks)[1]
@@ -125,16 +128,17 @@ def links(
     }
     highlight = np.full(len(peaks), "", object)
     if anchors is not None:
-        highlight[overlaps(anchors, peaks)[1]] = legend["along a loop"] = _LOOP_COLOUR
+        highlight[overlaps(anchors, peaks)[1]] = _LOOP_COLOUR
     if marks is not None:
         variant, peak = overlaps(marks, peaks)
-        highlight[peak] = legend["holds a variant"] = HIGHLIGHT
+        highlight[peak] = HIGHLIGHT
         linked = [
             at[method.shown[:, np.isin(method.labels, [row.label for row in rows])].any(axis=1)]
             for method, at in zip(methods, placed, strict=True)
         ]
         tracks.variants(marks, np.isin(np.arange(len(marks)), variant[np.isin(peak, np.concatenate(linked))]))
 
+    used: set[str] = set()
     height = float(np.clip(4.5 / len(rows), 0.3, 0.7)) / 2
     tallest = open_share.max(initial=0) or 1
     for row, colour, share in zip(rows, group_colours(data, rows), open_share, strict=True):
@@ -146,14 +150,16 @@ def links(
                 drawn = method.shown[:, group] & (at >= 0)
                 strength = np.clip(score[drawn, group] / score[method.shown].max(initial=1e-30), 0, 1)
                 arc_colours = [special or own for special in highlight[at[drawn]]]
+                used.update(arc_colours)
                 tracks.arcs(centres(peaks)[at[drawn]], strength, arc_colours, height, f"{method.key}: {row.label}")
         tracks.y += 0.03
     if anchors is not None:
         since = tracks.y = tracks.y + 0.05
         tracks.arcs(centres(anchors), np.full(len(anchors), 0.2), [_LOOP_COLOUR] * len(anchors), 0.3, "loops")
-        tracks.name("Loops", since)
+        tracks.name("Loops" if len(anchors) else "Loops (none)", since)
     tracks.genes(_genes_in(dataset, view), gene)
     tracks.finish(view["chrom"].iloc[0])
+    legend |= {text: colour for text, colour in _HIGHLIGHTS.items() if colour in used}
     _caption(ax, gene, legend, tallest)
     if is_new:
         size = (WIDTH + 0.3 + text_inches(tracks.labels.values(), 8), tracks.y + 0.9 + 0.15 * ((len(legend) - 1) // 2))

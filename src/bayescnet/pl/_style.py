@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import matplotlib.pyplot as plt
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import to_hex
 
@@ -33,12 +34,11 @@ def say_empty(ax: Axes | None, message: str) -> Axes:
 
 def palette(n_colours: int) -> list[str]:
     """Distinct colours that are dark enough for thin lines."""
-    if n_colours <= 10:
-        return [to_hex(plt.get_cmap("tab10")(index)) for index in range(n_colours)]
-    darker = [
-        plt.get_cmap(name)(shade + hue) for shade in (0, 1) for name in ("tab20b", "tab20c") for hue in range(0, 20, 4)
-    ]
-    return [to_hex(darker[index % len(darker)]) for index in range(n_colours)]
+    plain = [plt.get_cmap("tab10")(index) for index in range(10)]
+    # Further colours are the same hues, darker, and then with their channels rotated.
+    shades = [np.multiply(colour[:3], level) for level in (1, 0.6) for colour in plain]
+    colours = [to_hex(tuple(np.roll(shade, turn))) for turn in range(3) for shade in shades]
+    return [colours[index % len(colours)] for index in range(n_colours)]
 
 
 def cell_type_colours(data: slots.Data, groupby: str | None, cell_types: Sequence[str]) -> dict[str, str]:

@@ -6,7 +6,7 @@ from .._checks import Seed, as_names, as_seed, require_choice, require_range
 from .._data import slots
 from .._data.dataset import Dataset
 from .._data.links import KIND, write_links
-from .._data.metacells import metacell_params, read_metacells
+from .._data.metacells import current_metacells, metacell_params
 from .._files.tables import FilePath
 from .._genome.windows import Windows
 from .._links.metacells import Metacells
@@ -103,7 +103,7 @@ def bayescnet(
     params: dict[str, Any] = {"method": model, "window": window, "decay": decay}
     params |= {"covariates": adjusted or None, "rng": as_seed(rng)}
     params |= {name: metacell_params(data).get(name) for name in ("groupby", "condition_key")} | dataset.source
-    metacells = read_metacells(dataset)
+    metacells = current_metacells(dataset)
     if len(metacells.groups) > MAX_GROUPS:
         raise ValueError(f"There are {len(metacells.groups)} cell types; the limit is {MAX_GROUPS}. Merge some.")
     candidates = candidates_for(dataset, metacells, params, genes)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from .._checks import require_known
+from .._checks import examples, require_known
 from .._data import slots
 from .._data.dataset import Dataset
 from .._genome.chromosomes import shared_codes
@@ -14,11 +14,14 @@ from .._genome.intervals import overlaps
 from .._genome.windows import Windows, tss_windows
 from .._links.markers import is_marker
 from .._links.pairing import activity_regions
+from .._log import logger
 
 GeneChoice = str | Iterable[str] | None
 
 TESTED = "tested"
 NOT_REQUESTED = "not requested"
+NO_PEAKS = "too few peaks in its window"
+_NO_CHROMOSOME = "no peaks on its chromosome"
 MAX_PEAKS_PER_GENE = 2_000
 MAX_LINKS = 500_000_000
 
@@ -63,16 +66,23 @@ def find_candidates(
     silent = "no open promoter peak" if dataset.rna is None else "not expressed"
     obstacles = {
         "not annotated": dataset.genes["tss"].isna().to_numpy(),
-        "no peaks on its chromosome": ~np.isin(gene_codes, peak_codes),
+        _NO_CHROMOSOME: ~np.isin(gene_codes, peak_codes),
         silent: dataset.expression.feature_cells == 0,
         "constant expression": _is_constant(dataset),
-        "too few peaks in its window": n_peaks < min_peaks,
+        NO_PEAKS: n_peaks < min_peaks,
     }
     status = np.select([~requested, *obstacles.values()], [NOT_REQUESTED, *obstacles], TESTED)
     gene_status = status_table(dataset.genes.index, status, n_peaks, n_closed)
     eligible = windows[~np.any(list(obstacles.values()), axis=0)[windows.gene]]
     candidates = Candidates(eligible, eligible[requested[eligible.gene]], gene_status)
     _require_workable(candidates, cell_group.max() + 1)
+    without_peaks = np.isin(status, [_NO_CHROMOSOME, NO_PEAKS])
+    if dataset.rna is not None and without_peaks.sum() > np.sum(status == TESTED):
+        logger.warning(
+            "Most genes (%s) have too few peaks in their window. Unless the peaks are a subset, check that the genes "
+            "and the peaks are of one genome build.",
+            examples(dataset.genes.index[without_peaks], 3),
+        )
     return candidates
 
 

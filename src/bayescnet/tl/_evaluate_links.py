@@ -181,9 +181,15 @@ def _evidence_rows(
     """For each cell type that has evidence, which rows they are."""
     if "cell_type" not in evidence and mapping:
         raise ValueError("The evidence names no cell types, so it applies to all. Leave out `mapping`.")
-    if "cell_type" not in evidence or (cell_types == [ALL_CELLS] and not mapping):
+    offered = list(evidence["cell_type"].cat.categories) if "cell_type" in evidence else []
+    if not offered or (cell_types == [ALL_CELLS] and not mapping):
+        if len(offered) > 1:
+            logger.warning(
+                "The links are of all cells pooled, so the evidence of every type counts (%s). "
+                "To choose some, pass `mapping={%r: [...]}`.",
+                *(examples(offered, 20), ALL_CELLS),
+            )
         return {cell_type: np.ones(len(evidence), bool) for cell_type in cell_types}
-    offered = list(evidence["cell_type"].cat.categories)
     matched = {ours: theirs for ours, theirs in match_cell_types(cell_types, offered, graph, mapping).items() if theirs}
     if not matched:
         raise ValueError(

@@ -5,7 +5,7 @@ import pandas as pd
 from .._checks import Seed, require_choice
 from .._data import slots
 from .._data.dataset import Dataset
-from .._data.metacells import read_metacells
+from .._data.metacells import current_metacells
 from .._links.hierarchy import edge_table, similarity_tree
 from .._links.transport import exponential_kernel
 from ._type_prior import cell_labels, custom_rep, type_distances
@@ -63,7 +63,7 @@ def learn_hierarchy(
     if groupby is not None:
         labels = dataset.labels(groupby)
     elif slots.METACELLS in data.uns:
-        labels = cell_labels(read_metacells(dataset))
+        labels = cell_labels(current_metacells(dataset))
         if modality == "both" and use_rep is None:
             use_rep = custom_rep(dataset)
     else:

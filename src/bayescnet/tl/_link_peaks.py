@@ -9,7 +9,7 @@ from .._data import slots
 from .._data.dataset import Dataset
 from .._data.groups import label_groups
 from .._data.links import KIND, write_links
-from .._data.metacells import metacell_params, read_metacells
+from .._data.metacells import current_metacells, metacell_params
 from .._files.tables import FilePath
 from .._links.rivals.signac import MAX_BACKGROUND, MIN_BACKGROUND
 from .._links.runner import Runner
@@ -111,7 +111,7 @@ def link_peaks(
 
     grouping, stored = {"groupby": groupby}, None
     if use_metacells or (groupby is None and slots.METACELLS in data.uns):
-        stored = read_metacells(dataset)
+        stored = current_metacells(dataset)
         grouping = {option: metacell_params(data).get(option) for option in ("groupby", "condition_key")}
         use_rep = use_rep or metacell_params(data).get("use_rep")
         cell_group, groups = stored.cell_group, stored.groups.drop(columns="n_metacells")

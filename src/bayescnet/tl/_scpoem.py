@@ -23,7 +23,7 @@ from .._genome.windows import MAX_WINDOW
 from .._links.runner import Runner
 from .._links.table import Links, pair_table
 from .._log import log_done
-from ._candidates import TESTED, status_table
+from ._candidates import NO_PEAKS, TESTED, status_table
 from ._coaccessibility import peak_network
 from ._peak_gene_networks import check_networks, gene_spans, peak_gene_networks
 from ._population import CellTypes, Population, no_genes_error
@@ -165,7 +165,7 @@ def _gene_status(
 ) -> pd.DataFrame:
     genes, peaks = population.dataset.genes, population.dataset.peaks
     n_peaks = np.bincount(pair_genes, minlength=len(genes))
-    status[chosen[n_peaks[chosen] == 0]] = "too few peaks in its window"
+    status[chosen[n_peaks[chosen] == 0]] = NO_PEAKS
     if not (status == TESTED).any():
         raise no_genes_error(status)
     near_closed, _ = overlaps(gene_spans(genes, window), peaks[population.open_cells == 0])

@@ -5,15 +5,9 @@ from itertools import islice
 
 import pandas as pd
 
-from .._files.tables import Aliases, FilePath, find_header, read_table, reading_text
+from .tables import Aliases, FilePath, Layout, read_table, reading_text
 
 _CHUNK_ROWS = 500_000
-
-
-def column_positions(headers: Sequence[object], aliases: Aliases, required: Sequence[str] = ()) -> dict[str, int]:
-    """Where the wanted columns are among ``headers``."""
-    numbered = pd.DataFrame([range(len(headers))], columns=list(headers))
-    return {str(name): int(column.iloc[0]) for name, column in read_table(numbered, aliases, required=required).items()}
 
 
 def read_fields(
@@ -54,11 +48,12 @@ def read_chunks(
     if isinstance(source, pd.DataFrame):
         yield read_table(source, aliases, required=required)
         return
-    number, separator, headers = find_header(source, aliases)
-    positions = column_positions(headers, aliases, required)
-    first = next(iter(positions))
-    for chunk in read_fields(source, positions, skip=number + 1, separator=separator, numeric=numeric):
-        yield chunk[~chunk[first].isin([headers[positions[first]]])]
+    layout = Layout.of(source, aliases, required)
+    first, header = next(iter(layout.headers.items()))
+    for chunk in read_fields(
+        source, layout.positions, skip=layout.line + 1, separator=layout.separator, numeric=numeric
+    ):
+        yield chunk[~chunk[first].isin([header])]
 
 
 def stripped(column: pd.Series) -> pd.Series:

@@ -15,6 +15,7 @@ from multiprocessing import get_context
 from time import perf_counter, process_time
 from unittest.mock import patch
 
+import dask
 import mudata as md
 import numpy as np
 from atlas_data import SIMULATED_CELLS, atlas_path, open_lazily
@@ -153,6 +154,9 @@ if __name__ == "__main__":
     parser.add_argument("--features", default="genome", choices=["genome", "chr1"], help="for the part `workers`")
     parser.add_argument("--n-jobs", type=int)
     parser.add_argument("--repeats", type=int, default=2, help="for the part `workers`")
+    parser.add_argument("--no-trim", action="store_true", help="let Dask's workers keep the memory that they free")
     arguments = parser.parse_args()
+    if arguments.no_trim:
+        dask.config.set({"distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None})
     for name in arguments.parts:
         parts[name](arguments)

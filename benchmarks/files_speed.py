@@ -1,6 +1,6 @@
 """Reading a GTF of GENCODE's size and writing millions of links, beside other ways to do the same.
 
-The GTF is synthetic: 60,000 genes and 3 million lines of GENCODE's length. Peers read a tenth of it, or write a
+The GTF is synthetic: 60,000 genes and 3 million lines of GENCODE's length. Slow peers read a tenth of it, or write a
 tenth of the links, and their time is multiplied by ten. pyranges and gtfparse are timed if GTF_PEERS_PYTHON names
 an interpreter that has them. An argument below 1 scales all sizes down.
 """
@@ -58,7 +58,7 @@ def peer_seconds(module: str, path: Path) -> float:
 def compare(title: str, calls: dict, peers: dict[str, float]) -> None:
     """The first of ``calls`` is the one that the others are relative to."""
     rows = [{"what": name, **vars(measure(call))} for name, call in calls.items()]
-    rows += [{"what": f"{name} (from a tenth)", "seconds": seconds * SUBSET} for name, seconds in peers.items()]
+    rows += [{"what": name, "seconds": seconds} for name, seconds in peers.items()]
     show(title, [row | {"ratio": row["seconds"] / rows[0]["seconds"]} for row in rows])
 
 
@@ -70,10 +70,13 @@ def reading(folder: Path) -> None:
         with gzip.open(full) as stream:
             deque(iter(lambda: stream.read(1 << 20), b""), maxlen=0)
 
-    peers = {"pandas.read_csv": measure(lambda: read_with_pandas(part)).seconds}
+    peers = {"pandas.read_csv (from a tenth)": SUBSET * measure(lambda: read_with_pandas(part)).seconds}
     if "GTF_PEERS_PYTHON" in os.environ:
-        peers |= {module: peer_seconds(module, part) for module in PEERS}
-    calls = {"io.read_genes, first call": lambda: bcn.io.read_genes(full), "decompressing alone": decompress}
+        peers |= {
+            "pyranges (from a tenth)": SUBSET * peer_seconds("pyranges", part),
+            "gtfparse": peer_seconds("gtfparse", full),
+        }
+    calls = {"io.read_genes, first call": lambda: bcn.io.read_genes(full), "zlib alone": decompress}
     compare(f"A gzipped GTF of {n_genes * 50:,} lines", calls, peers)
 
 
@@ -84,10 +87,13 @@ def writing(folder: Path) -> None:
     groups = pd.DataFrame({"cell_type": pd.Categorical([f"type {number}" for number in range(18)])})
     rng = np.random.default_rng(0)
     values = {name: rng.random((len(pairs), len(groups)), np.float32) for name in VALUE_COLUMNS}
-    write_links(mdata, "bayescnet", Links(pairs, groups, values, pd.DataFrame(), {"method": "random"}))
+    write_links(
+        mdata, "bayescnet", Links(pairs, groups, values, pd.DataFrame({"gene": genes.index}), {"method": "random"})
+    )
     table = bcn.get.links(mdata)
     part = table[: len(table) // SUBSET].join(peaks, on="peak").join(genes[["tss", "strand"]], on="gene")
-    peers = {"DataFrame.to_csv": measure(lambda: part.to_csv(folder / "peer.tsv", sep="\t", index=False)).seconds}
+    with_pandas = measure(lambda: part.to_csv(folder / "peer.tsv", sep="\t", index=False)).seconds
+    peers = {"DataFrame.to_csv (from a tenth)": SUBSET * with_pandas}
     calls = {
         f"io.write_links, {name}": lambda name=name: bcn.io.write_links(mdata, folder / f"links{name}")
         for name in (".tsv", ".bedpe", ".interact")

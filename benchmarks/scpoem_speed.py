@@ -1,6 +1,6 @@
 """Time and memory of scPOEM and its parts.
 
-Usage: python benchmarks/scpoem_speed.py example|training|circe|paper [--full]
+Usage: python benchmarks/scpoem_speed.py example|training|circe|umap|paper [--full]
 """
 
 import sys
@@ -10,10 +10,12 @@ import numpy as np
 from common import measure, real_genes, real_peaks, show
 from scipy import sparse
 from scpoem_common import example, metacell_values, run_circe, run_peer
+from sklearn.manifold import trustworthiness
 
 import bayescnet as bcn
 from bayescnet._embedding.training import INNER_PRODUCT, train
 from bayescnet._embedding.transitions import by_row
+from bayescnet._embedding.umap import N_NEIGHBOURS, umap
 from bayescnet._embedding.walks import N_PAIRS, Walker
 from bayescnet._links.coaccessibility import coaccessibility
 from bayescnet._parallel import n_threads
@@ -78,6 +80,25 @@ def circe() -> None:
     show("Co-accessibility from the same metacells, with the search for the penalty in our time only", rows)
 
 
+def layout() -> None:
+    """Needs umap-learn, which scanpy installs. Its second call shows its speed once compiled."""
+    from umap import UMAP
+
+    mdata, rows = example(), []
+    bcn.tl.scpoem(mdata, networks="lasso")
+    vectors = np.vstack([adata.varm["X_scpoem"] for adata in mdata.mod.values()])
+    vectors = vectors[np.isfinite(vectors[:, 0])]
+    programs = {
+        "bayescnet": lambda: umap(vectors, np.random.default_rng(0)),
+        "umap-learn": lambda: UMAP(N_NEIGHBOURS, min_dist=0.65, init="pca", n_epochs=200).fit_transform(vectors),
+    }
+    for name, program in programs.items():
+        first, second = measure(program), measure(program)
+        kept = trustworthiness(vectors, program(), n_neighbors=15)
+        rows.append({"program": name, "first call": first.seconds, **vars(second), "trustworthiness": kept})
+    show(f"UMAP of {len(vectors):,} vectors from the authors' example", rows)
+
+
 def paper() -> None:
     mdata, rows = paper_sized(), []
     quick = ["lasso", "forest"]
@@ -93,5 +114,5 @@ def paper() -> None:
 
 
 if __name__ == "__main__":
-    parts = {"example": whole_example, "training": training, "circe": circe, "paper": paper}
+    parts = {"example": whole_example, "training": training, "circe": circe, "umap": layout, "paper": paper}
     parts[sys.argv[1] if len(sys.argv) > 1 else "example"]()

@@ -201,6 +201,7 @@ def test_bad_covariances_are_refused(simulated):
         resolved(simulated, pd.DataFrame(np.eye(6), names[:6], names[:6]))
 
 
+@pytest.mark.filterwarnings("ignore:The argument use_rep is deprecated")  # earlier scanpy has no other
 def test_scanpys_dendrogram(mdata):
     import scanpy
 

@@ -48,7 +48,8 @@ def usual_steps(path, monkeypatch):
 
     mu.pp.intersect_obs(mdata)
     sc.pp.neighbors(rna, n_neighbors=10)
-    sc.pp.neighbors(atac, n_neighbors=10, use_rep="X_lsi")
+    atac.obsm["X_pca"] = atac.obsm["X_lsi"]  # muon 0.2 cannot follow a `use_rep` under scanpy 1.13
+    sc.pp.neighbors(atac, n_neighbors=10)
     mu.pp.neighbors(mdata, key_added="wnn", n_multineighbors=30)
     sc.tl.leiden(mdata, resolution=0.5, neighbors_key="wnn", flavor="igraph", n_iterations=2)
     return mdata

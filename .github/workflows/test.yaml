@@ -16,7 +16,7 @@ jobs:
       fail-fast: false
       matrix:
         # 3.11 gets the older anndata and mudata; later versions get the newest.
-        python: ["3.11", "3.12", "3.13"]
+        python: ["3.11", "3.12", "3.13", "3.14"]
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5

@@ -1,6 +1,6 @@
 """A cells-by-features count matrix, read a block of cells at a time wherever it is kept."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
@@ -160,8 +160,22 @@ class Counts:
 
     def combine_features(self, weights: sparse.csr_array) -> sparse.csr_array:
         """``matrix @ weights`` for all cells, such as peaks summed into genes."""
-        weights = weights.astype(np.float32)
-        return sparse.vstack([block @ weights for _, block in self.blocks()], format="csr")
+        narrow = (weights.data.astype(np.float32), weights.indices.astype(np.int32), weights.indptr.astype(np.int32))
+        weights = sparse.csr_array(narrow, weights.shape)  # or the product would have 64-bit indices
+        return stack_rows(thread_map(lambda block: block[1] @ weights, self.blocks(), self.n_jobs))
+
+
+def stack_rows(blocks: Iterable[sparse.csr_array]) -> sparse.csr_array:
+    """``sparse.vstack``, which frees each block once it is copied, and so needs half the memory."""
+    parts = list(blocks)
+    indptr = np.cumsum(np.concatenate([[0], *(np.diff(part.indptr) for part in parts)]))
+    indptr, n_columns, stop = indptr.astype(sparse.get_index_dtype(maxval=indptr[-1])), parts[0].shape[1], indptr[-1]
+    values, indices = np.empty(stop, parts[0].dtype), np.empty(stop, indptr.dtype)
+    while parts:
+        part = parts.pop()
+        values[stop - part.nnz : stop], indices[stop - part.nnz : stop] = part.data, part.indices
+        stop -= part.nnz
+    return sparse.csr_array((values, indices, indptr), shape=(len(indptr) - 1, n_columns))
 
 
 class _Transposed:

@@ -12,7 +12,7 @@ from mudata import MuData
 from scipy import sparse
 
 from .._checks import examples
-from .._counts import BLOCK_ENTRIES
+from .._counts import BLOCK_ENTRIES, stack_rows
 from .._log import logger
 from . import slots
 
@@ -109,14 +109,8 @@ def _without_counts(modalities: Mapping[str, AnnData]) -> Iterator[dict[str, dic
 
 
 def _csr_subset(matrix: Any, rows: np.ndarray, columns: np.ndarray) -> Any:
-    values, indices, lengths, filled = np.empty_like(matrix.data), np.empty_like(matrix.indices), [], 0
-    for block in np.array_split(rows, 1 + matrix.nnz // BLOCK_ENTRIES):
-        part = matrix[block][:, columns]
-        values[filled : filled + part.nnz], indices[filled : filled + part.nnz] = part.data, part.indices
-        lengths.append(np.diff(part.indptr))
-        filled += part.nnz
-    indptr = np.cumsum(np.concatenate([[0], *lengths]), dtype=indices.dtype)
-    return type(matrix)((values[:filled], indices[:filled], indptr), shape=(len(rows), len(columns)))
+    blocks = np.array_split(rows, 1 + matrix.nnz // BLOCK_ENTRIES)
+    return type(matrix)(stack_rows(matrix[block][:, columns] for block in blocks))
 
 
 def _set_counts(adata: AnnData, matrices: Mapping[str | None, Any]) -> None:

@@ -128,7 +128,7 @@ def _text(cells: pd.DataFrame, name: str, missing: set[str] = _MISSING) -> pd.Se
         return pd.Series(None, index=cells.index, name=name, dtype=object)
     codes, values = pd.factorize(cells[name])
     # Whole numbers turn into floats once one is missing.
-    texts = [str(int(value) if isinstance(value, float) and value.is_integer() else value).strip() for value in values]
+    texts = [str(int(x) if isinstance(x, float) and x.is_integer() else x).strip() for x in values.tolist()]
     cleaned = pd.Series([*(None if text in missing else text for text in texts), None], dtype=object)
     return pd.Series(cleaned.to_numpy()[codes], index=cells.index, name=name, dtype=object)
 

@@ -1,19 +1,19 @@
 """The one reader of users' tables."""
 
 import csv
-import gzip
 import re
-import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
+from io import TextIOWrapper
 from itertools import islice
 from os import PathLike
 from pathlib import Path
-from typing import IO, Self
+from typing import IO, Any, Self
 
 import pandas as pd
+from isal import igzip, isal_zlib
 
 from .._checks import examples
 
@@ -27,19 +27,26 @@ HEADER_SEARCH_LINES = 200
 
 
 @contextmanager
-def reading_text(path: FilePath) -> Iterator[IO[str]]:
-    """Open UTF-8 text, which is gzipped if its name ends in ``.gz`` or ``.bgz``."""
-    opener = gzip.open if Path(path).suffix.lower() in {".gz", ".bgz"} else open
+def reading_bytes(path: FilePath) -> Iterator[IO[bytes]]:
+    """Open a file, which is gzipped if its name ends in ``.gz`` or ``.bgz``. ISA-L is twice as fast as zlib."""
+    opener: Any = igzip.open if Path(path).suffix.lower() in {".gz", ".bgz"} else open
     try:
-        with opener(Path(path).expanduser(), "rt", encoding="utf-8-sig") as stream:
+        with opener(Path(path).expanduser(), "rb") as stream:
+            yield stream
+    except (EOFError, igzip.BadGzipFile, isal_zlib.error) as error:
+        raise ValueError(f"{path} is not a complete gzip file. Download it again, or correct its name.") from error
+
+
+@contextmanager
+def reading_text(path: FilePath) -> Iterator[IO[str]]:
+    try:
+        with reading_bytes(path) as raw, TextIOWrapper(raw, "utf-8-sig") as stream:
             yield stream
     except UnicodeDecodeError as error:
         raise ValueError(
             f"{path} is not UTF-8 text. In a spreadsheet, save it as 'CSV UTF-8'; if it is gzipped, end its name "
             "in '.gz'."
         ) from error
-    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
-        raise ValueError(f"{path} is not a complete gzip file. Download it again, or correct its name.") from error
 
 
 @lru_cache(maxsize=4_096)  # the search for a header meets every alias again on each line

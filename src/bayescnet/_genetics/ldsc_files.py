@@ -1,6 +1,5 @@
 """Reference files in ldsc's layout: one set per chromosome, named by a prefix and the chromosome's number."""
 
-import gzip
 import re
 from collections.abc import Iterator
 from io import BytesIO
@@ -11,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from .._checks import examples
-from .._files.tables import FilePath
+from .._files.tables import FilePath, reading_bytes
 
 LD_SCORES = ".l2.ldscore"
 MIN_COMMON_FREQUENCY = 0.05
@@ -93,7 +92,7 @@ def annotation_rows(path: Path, wanted: np.ndarray | None, names: np.ndarray | N
         f"{path} does not list the same variants, in the same order, as the genotypes or frequencies. "
         "Use files of one reference panel and build."
     )
-    with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as stream:
+    with reading_bytes(path) as stream:
         header = stream.readline()
         n_read = 0
         while lines := list(islice(stream, _CHUNK_LINES)):

@@ -1,6 +1,5 @@
 """The bases of intervals, from a FASTA or 2bit genome. No index is needed, and nothing is written."""
 
-import gzip
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from .._checks import examples
-from .._files.tables import FilePath
+from .._files.tables import FilePath, reading_bytes
 from .._log import logger
 from .builds import build_with_lengths
 from .chromosomes import canonical_name, require_shared_chromosome
@@ -160,8 +159,7 @@ def _fasta(path: Path) -> Iterator[tuple[str, _Fetch]]:
 
 def _fasta_pieces(path: Path) -> Iterator[tuple[str, bytes]]:
     """Each record's name with its lines, a block at a time."""
-    opener = gzip.open if path.suffix.lower() in {".gz", ".bgz"} else open
-    with opener(path, "rb") as stream:
+    with reading_bytes(path) as stream:
         block = stream.read(_BLOCK_BYTES).removeprefix(b"\xef\xbb\xbf").lstrip()
         if not block.startswith(b">"):
             raise ValueError(f"{path} does not begin with `>` and a chromosome's name. {_FORMATS}")

@@ -112,7 +112,8 @@ def batched_pairs(loci: Loci) -> list[np.ndarray]:
     """
     windows = loci.windows
     n_genes, n_cells = len(windows.genes), loci.expression.shape[1]
-    size = np.clip(min(n_genes // _WANTED_BATCHES, _GENES_TIMES_CELLS // n_cells), _MIN_BATCH, _MAX_BATCH)
+    size = min(n_genes // _WANTED_BATCHES, _GENES_TIMES_CELLS // n_cells, _MAX_BATCH)
+    size = max(size, _MIN_BATCH if n_genes > _MIN_BATCH**2 else 1)
     order = np.argsort(windows.peak[windows.bounds[:-1]], kind="stable")
     return [windows.pairs_of(order[start : start + size]) for start in range(0, n_genes, size)]
 

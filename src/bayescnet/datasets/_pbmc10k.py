@@ -60,7 +60,7 @@ def _read(path: Path, url: str) -> dict[str, AnnData]:
         raise OSError(f"{url} did not give an HDF5 file. Check the address and any proxy, and try again.")
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Variable names are not unique")
-        both = scanpy.read_10x_h5(path, gex_only=False)
+        both = getattr(scanpy, "io", scanpy).read_10x_h5(path, gex_only=False)  # moved in scanpy 1.13
     both.var_names = make_index_unique(both.var_names)
     modalities = {name: both[:, both.var["feature_types"] == kind].copy() for name, kind in _MODALITIES.items()}
     for adata in modalities.values():

@@ -1,11 +1,14 @@
+import numpy as np
 from anndata import AnnData
 from mudata import MuData
 from scipy import sparse
 
+from .._counts import BLOCK_ENTRIES, stack_rows
 from .._data import slots
 from .._data.assay import Assay
 from .._data.dataset import Dataset
 from .._data.metacells import metacell_params, read_metacells
+from .._parallel import thread_map
 
 
 def metacells(data: slots.Data) -> MuData:
@@ -33,7 +36,10 @@ def metacells(data: slots.Data) -> MuData:
 
     def summed(assay: Assay, adata: AnnData) -> AnnData:
         obs = grouping.table.assign(**{slots.DEPTH: assay.depth @ grouping.membership})
-        return AnnData(sparse.csr_matrix(assay.group_sums(grouping.membership)), obs=obs, var=adata.var.copy())
+        sums = assay.group_sums(grouping.membership)
+        blocks = np.array_split(sums, 1 + sums.size // BLOCK_ENTRIES)  # SciPy converts through 64-bit coordinates
+        counts = stack_rows(thread_map(sparse.csr_array, blocks, None))
+        return AnnData(sparse.csr_matrix(counts), obs=obs, var=adata.var.copy())
 
     modalities = {} if dataset.rna is None else {dataset.rna_mod: summed(dataset.expression, dataset.rna)}
     modalities[dataset.atac_mod] = summed(dataset.accessibility, dataset.atac)

@@ -10,6 +10,7 @@ from mudata import MuData
 from scipy import sparse
 
 from .._checks import Seed, as_names, examples, require_range, suggestion
+from .._counts import stack_rows
 from .._data import slots
 from .._data.assay import Assay, read_assay
 from .._data.dataset import Dataset
@@ -173,7 +174,7 @@ def _rows(adata: AnnData, assay: Assay, rows: np.ndarray, names: pd.Index, var: 
     """A copy of these cells' raw counts, columns, embeddings and colours, under new names."""
     matrix = assay.counts.matrix
     if not sparse.issparse(matrix):
-        matrix = sparse.vstack([block for _, block in assay.counts.blocks()], format="csr")
+        matrix = stack_rows(block for _, block in assay.counts.blocks())
     return AnnData(
         sparse.csr_matrix(matrix[rows]),
         obs=pd.DataFrame(adata.obs.iloc[rows]).set_axis(names).assign(**{slots.DEPTH: assay.depth[rows]}),

@@ -18,7 +18,7 @@ from unittest.mock import patch
 import dask
 import mudata as md
 import numpy as np
-from atlas_data import SIMULATED_CELLS, atlas_path, open_lazily
+from atlas_data import SIMULATED_CELLS, atlas_path, genome_path, open_lazily
 from common import measure, real_peaks, show, true_hierarchy
 from distributed import Client, LocalCluster
 
@@ -42,7 +42,7 @@ def chosen_genes(mdata: md.MuData, options: argparse.Namespace) -> np.ndarray | 
 
 
 def chain(features: str, n_cells: int, options: argparse.Namespace) -> dict:
-    """Metacells and links from a file, with the seconds of each and the whole process's peak memory."""
+    """Metacells, links and TF networks from a file, with the seconds of each and the whole process's peak memory."""
     path = atlas_path(features, n_cells)
     mdata = open_lazily(path) if options.dask else md.read_h5mu(path, backed=True)
     genes = chosen_genes(mdata, options)
@@ -51,14 +51,17 @@ def chain(features: str, n_cells: int, options: argparse.Namespace) -> dict:
     row |= {"metacells_s": perf_counter() - started, "metacells_gb": peak_gb()}
     started = perf_counter()
     bcn.tl.bayescnet(mdata, true_hierarchy(mdata), model=options.model, genes=genes, n_jobs=options.n_jobs)
-    row |= {"links_s": perf_counter() - started, "peak_gb": peak_gb()}
+    row |= {"links_s": perf_counter() - started, "links_gb": peak_gb()}
+    started = perf_counter()
+    bcn.tl.tf_grn(mdata, genome_path(features), n_jobs=options.n_jobs)
+    row |= {"tfs_s": perf_counter() - started, "peak_gb": peak_gb()}
     return row | {"genes": mdata.uns["bayescnet"]["pairs"]["gene"].nunique()}
 
 
 def in_new_process(features: str, n_cells: int, options: argparse.Namespace) -> dict:
-    for function, arguments in ((atlas_path, ()), (chain, (options,))):
+    for function, arguments in ((atlas_path, (n_cells,)), (genome_path, ()), (chain, (n_cells, options))):
         with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-            result = pool.submit(function, features, n_cells, *arguments).result()
+            result = pool.submit(function, features, *arguments).result()
     return result
 
 
@@ -69,7 +72,7 @@ def genome(options: argparse.Namespace) -> None:
 def million(options: argparse.Namespace) -> None:
     rows = [in_new_process("chr1", n_cells, options) for n_cells in (100_000, 1_000_000)]
     show(f"Chromosome 1, 60 types, {options.model} (target: 12 GB)", rows)
-    small, large = (row["metacells_s"] + row["links_s"] for row in rows)
+    small, large = (row["metacells_s"] + row["links_s"] + row["tfs_s"] for row in rows)
     print(f"Ten times the cells take {large / small:.1f} times as long (target: at most 12).")
 
 

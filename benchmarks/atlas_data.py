@@ -37,6 +37,14 @@ def atlas_path(features: str, n_cells: int) -> Path:
     return path
 
 
+def genome_path(features: str) -> Path:
+    """Random sequence for the atlas's chromosomes, with planted motifs."""
+    cells = atlas_path(features, SIMULATED_CELLS)
+    if not (path := cells.with_name(f"{features}.fa")).exists():
+        bcn.datasets.simulate_genome(md.read_h5mu(cells), path, tfs={"type 1": "GATA1"})
+    return path
+
+
 def _simulate(features: str) -> md.MuData:
     genes, peaks = real_genes(), real_peaks()
     open_share = OPEN_PEAKS / len(peaks)

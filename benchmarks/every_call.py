@@ -8,7 +8,6 @@ import os
 import sys
 import tempfile
 from pathlib import Path
-from time import process_time
 
 import matplotlib.pyplot as plt
 from common import measure, pbmc_sized, show, true_hierarchy
@@ -27,9 +26,9 @@ def main(size, folder):
 
     def timed(name, *args, note="", **kwargs):
         module, function = name.split(".")
-        results, started = [], process_time()
+        results = []
         cost = measure(lambda: results.append(getattr(getattr(bcn, module), function)(*args, **kwargs)))
-        rows.append({"call": name, "of": note, "cpu_seconds": process_time() - started, **vars(cost)})
+        rows.append({"call": name, "of": note, **vars(cost)})
         print(f"{name} {note}: {cost.seconds:.1f} s, {cost.extra_gb:.1f} GB", file=sys.stderr, flush=True)
         plt.close("all")
         return results[0]

@@ -6,7 +6,7 @@ from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import eigsh
 from scipy.spatial.distance import pdist, squareform
 
-from .neighbours import nearest
+from .neighbours import neighbour_graph
 
 MIN_GENES = 20
 MAX_PUBLISHED_GENES = 5_000
@@ -50,10 +50,7 @@ def _balanced(vectors: np.ndarray) -> sparse.csr_array:
     """Each gene joined to its nearest 5%, symmetric, with rows scaled towards a sum of one."""
     n_genes = len(vectors)
     n_neighbours = max(3, round(_NEAREST_SHARE * n_genes))
-    distance, neighbour = (found[:, 1:] for found in nearest(vectors, vectors, 1 + n_neighbours))
-    weights = np.exp(-distance / np.maximum(distance[:, -1:], _ROUNDING))
-    indptr = n_neighbours * np.arange(n_genes + 1)
-    network = sparse.csr_array((weights.ravel(), neighbour.ravel(), indptr), (n_genes, n_genes))
+    network = neighbour_graph(vectors, n_neighbours, lambda far: np.exp(-far / np.maximum(far[:, -1:], _ROUNDING)))
     network, scale = network + network.T, np.ones(n_genes)
     for _ in range(_BALANCING_ROUNDS):
         scale = np.sqrt(scale / (network @ scale))

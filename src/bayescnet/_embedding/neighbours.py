@@ -1,8 +1,9 @@
 """Distances in the embedding, and groups of genes that lie close together."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
+from scipy import sparse
 
 _BLOCK_ENTRIES = 8_000_000
 
@@ -19,6 +20,13 @@ def nearest(queries: np.ndarray, points: np.ndarray, n: int) -> tuple[np.ndarray
 
     search = NearestNeighbors(n_neighbors=min(n, len(points)), algorithm="brute").fit(points.astype(float))
     return search.kneighbors(queries.astype(float))
+
+
+def neighbour_graph(points: np.ndarray, n: int, weigh: Callable[[np.ndarray], np.ndarray]) -> sparse.csr_array:
+    """Edges from each point to the ``n`` nearest others. ``weigh`` takes their distances, points by ``n``."""
+    distances, neighbours = (found[:, 1:] for found in nearest(points, points, 1 + n))
+    indptr = n * np.arange(len(points) + 1)
+    return sparse.csr_array((weigh(distances).ravel(), neighbours.ravel(), indptr), (len(points),) * 2)
 
 
 def bounded_clusters(points: np.ndarray, min_size: int, max_size: int) -> Iterator[np.ndarray]:

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from .._parallel import vector_kernel
-from .neighbours import nearest
+from .neighbours import neighbour_graph
 from .random_bits import draw_seed, new_state, uniform
 
 N_NEIGHBOURS = 60
@@ -28,16 +28,17 @@ def umap(vectors: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 def fuzzy_graph(vectors: np.ndarray, n_neighbours: int) -> sparse.csr_array:
     """The chance that either of two points counts the other as a neighbour. A point is one of its own neighbours."""
-    distances, neighbours = (found[:, 1:] for found in nearest(vectors, vectors, n_neighbours))
-    excess = distances - distances[:, :1]
-    # Each point's scale makes its weights sum to log2(n_neighbours); it is found by bisecting the logarithm.
+    one_way = neighbour_graph(vectors, n_neighbours - 1, _memberships)
+    return one_way + one_way.T - one_way * one_way.T
+
+
+def _memberships(distances: np.ndarray) -> np.ndarray:
+    excess, total = distances - distances[:, :1], np.log2(1 + distances.shape[1])
+    # Each point's scale makes its weights reach the total; it is found by bisecting the logarithm.
     scale = excess.mean(axis=1, keepdims=True) + 1e-12
     for step in 8 / 2.0 ** np.arange(20):
-        too_wide = np.exp(-excess / scale).sum(axis=1, keepdims=True) > np.log2(n_neighbours)
-        scale *= np.exp(np.where(too_wide, -step, step))
-    indptr = np.arange(len(vectors) + 1) * neighbours.shape[1]
-    one_way = sparse.csr_array((np.exp(-excess / scale).ravel(), neighbours.ravel(), indptr), (len(vectors),) * 2)
-    return one_way + one_way.T - one_way * one_way.T
+        scale *= np.exp(np.where(np.exp(-excess / scale).sum(axis=1, keepdims=True) > total, -step, step))
+    return np.exp(-excess / scale)
 
 
 @vector_kernel

@@ -7,15 +7,14 @@ import numpy as np
 import pandas as pd
 
 from .._genome.chromosomes import require_shared_chromosome
-from .._genome.intervals import overlaps
+from .._genome.intervals import as_bases, overlaps
 from .._genome.liftover import Chain
 from .._log import logger
 
 
 def variants_in(variants: pd.DataFrame, regions: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
     """Row positions of each variant, whose ``pos`` counts from 1, and each region that holds it."""
-    bases = pd.DataFrame({"chrom": variants["chrom"], "start": variants["pos"] - 1, "end": variants["pos"]})
-    return overlaps(bases, regions)
+    return overlaps(as_bases(variants[["chrom", "pos"]]), regions)
 
 
 @dataclass(frozen=True)

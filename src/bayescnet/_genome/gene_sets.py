@@ -12,16 +12,12 @@ from scipy import sparse, stats
 from .._checks import as_names, examples
 from .._log import logger
 from .chromosomes import require_shared_chromosome, shared_codes
-from .intervals import overlaps
+from .intervals import incidence, overlaps
 from .symbols import find_genes
 
 BASAL_UPSTREAM = 5_000
 BASAL_DOWNSTREAM = 1_000
 MAX_EXTENSION = 1_000_000
-
-
-def _incidence(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> sparse.csr_array:
-    return sparse.csr_array((np.ones(len(rows), bool), (rows, columns)), shape=shape)
 
 
 def _upper_tail(overlap: np.ndarray, n_all: int, set_size: np.ndarray, n_drawn: int) -> np.ndarray:
@@ -48,7 +44,7 @@ class GeneSets:
         found = find_genes(symbols, genes)
         logger.info("%d of the gene sets' %d genes are in the background.", (found >= 0).sum(), len(found))
         gene, owner = found[codes], np.repeat(np.arange(len(lists)), [len(members) for members in lists])
-        members = _incidence(gene[gene >= 0], owner[gene >= 0], (len(genes), len(lists)))
+        members = incidence(gene[gene >= 0], owner[gene >= 0], (len(genes), len(lists)))
         sizes = members.sum(axis=0)
         if not sizes.any():
             raise ValueError(
@@ -135,7 +131,7 @@ class RegionTest:
 
     def _genes_at(self, chrom: pd.Series, position: pd.Series) -> sparse.csr_array:
         point, gene = overlaps(pd.DataFrame({"chrom": chrom, "start": position, "end": position + 1}), self.domains)
-        return _incidence(point, gene, (len(position), len(self.domains)))
+        return incidence(point, gene, (len(position), len(self.domains)))
 
     def _bases_per_set(self, genome_size: float) -> np.ndarray:
         """Between two consecutive edges of domains, all bases belong to the same genes."""

@@ -55,7 +55,17 @@ def overlaps(queries: pd.DataFrame, targets: pd.DataFrame) -> tuple[np.ndarray, 
     return query_rows[query[touching]], target_rows[target[touching]]
 
 
+def incidence(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> sparse.csr_array:
+    """True at each pair of a row and a column, such as those from :func:`overlaps`."""
+    return sparse.csr_array((np.ones(len(rows), bool), (rows, columns)), shape=shape)
+
+
 def peaks_in_regions(peaks: pd.DataFrame, regions: pd.DataFrame) -> sparse.csr_array:
     """Peaks by regions: 1 where they share a base."""
     region, peak = overlaps(regions, peaks)
-    return sparse.csr_array((np.ones(len(peak), np.float32), (peak, region)), shape=(len(peaks), len(regions)))
+    return incidence(peak, region, (len(peaks), len(regions))).astype(np.float32)
+
+
+def as_bases(positions: pd.DataFrame) -> pd.DataFrame:
+    """A table with the interval of each ``pos``, which counts from 1."""
+    return positions.assign(start=positions["pos"] - 1, end=positions["pos"])

@@ -11,7 +11,7 @@ from .._checks import examples, require_range
 from .._files.tables import FilePath, reading_text
 from .builds import build_with_lengths
 from .chromosomes import canonical_name, require_shared_chromosome
-from .intervals import overlaps
+from .intervals import as_bases, overlaps
 
 
 @dataclass(frozen=True)
@@ -104,8 +104,7 @@ class Chain:
 
     def lift_positions(self, positions: pd.DataFrame) -> pd.DataFrame:
         """A copy with ``chrom`` and 1-based ``pos`` in the new build; missing unless there is exactly one place."""
-        bases = pd.DataFrame({"chrom": positions["chrom"], "start": positions["pos"] - 1, "end": positions["pos"]})
-        lifted = self.lift_intervals(bases)
+        lifted = self.lift_intervals(as_bases(positions[["chrom", "pos"]]))
         return positions.assign(chrom=lifted["chrom"].array, pos=lifted["end"].array)
 
 

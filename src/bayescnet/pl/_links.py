@@ -17,7 +17,7 @@ from .._data.metacells import metacell_params, read_metacells
 from .._files.tables import FilePath
 from .._genetics.variants import name_x
 from .._genome.chromosomes import require_shared_chromosome
-from .._genome.intervals import COORDINATES, overlaps
+from .._genome.intervals import COORDINATES, as_bases, overlaps
 from .._genome.windows import MAX_WINDOW, promoters
 from .._links.metacells import membership_matrix
 from .._links.table import DEFAULT_FDR, Links
@@ -245,7 +245,7 @@ def _far_anchors(loops: pd.DataFrame, dataset: Dataset, gene: str, view: pd.Data
 def _variants_in(variants: pd.DataFrame, dataset: Dataset, view: pd.DataFrame) -> pd.DataFrame:
     if len(variants):
         require_shared_chromosome(dataset.peaks["chrom"], variants["chrom"], "the peaks", "the variants")
-    bases = name_x(variants, dataset.peaks["chrom"]).assign(start=variants["pos"] - 1, end=variants["pos"])
+    bases = as_bases(name_x(variants, dataset.peaks["chrom"]))
     return bases.iloc[overlaps(view, bases)[1]].drop_duplicates("pos")
 
 

@@ -22,6 +22,8 @@ from .._log import log_done, logger
 from .._motifs import factors, library, scan, sites
 from .._motifs.networks import MAX_ROWS, Networks
 
+_GENES_PER_BLOCK = 32
+
 
 def tf_grn(
     data: slots.Data,
@@ -183,9 +185,12 @@ def _expressed(
         raise ValueError(f"No cell is labelled {examples(gone)} any more. Compute the links again.")
     cells, genes = np.concatenate(members), np.unique(np.concatenate(tfs))
     membership = indicator(np.repeat(np.arange(len(members)), n_cells), len(members)).astype(float)
-    values = normalised(dataset.expression.by_feature(genes, cells).astype(float), dataset.expression.depth[cells])
-    is_on = ((values > 0) @ membership).toarray() / n_cells >= min_expressed
-    means = (values @ membership).toarray() / n_cells * is_on
+    counts, depth = dataset.expression.feature_rows(genes, cells), dataset.expression.depth[cells]
+    means = np.empty((len(genes), len(members)))
+    for rows in np.array_split(np.arange(len(genes)), 1 + len(genes) // _GENES_PER_BLOCK):
+        values = normalised(counts[rows].astype(float), depth)
+        is_on = ((values > 0) @ membership).toarray() / n_cells >= min_expressed
+        means[rows] = (values @ membership).toarray() / n_cells * is_on
     levels = np.array([means[np.searchsorted(genes, subunits)].min(axis=0) for subunits in tfs], np.float32)
     kept = np.flatnonzero(levels.any(axis=1))
     if not len(kept):

@@ -7,7 +7,7 @@ import pandas as pd
 from scipy import sparse
 
 from ..._files.evidence import ANCHORS
-from ..._genome.intervals import COORDINATES, overlaps
+from ..._genome.intervals import COORDINATES, incidence, overlaps
 from ..._genome.liftover import Chain
 from ..._genome.windows import Windows, promoters
 from ..._log import logger
@@ -87,7 +87,7 @@ def find_support(
     def touching(features: pd.DataFrame, columns: list[str]) -> sparse.csr_array:
         region = intervals(evidence, columns)
         row, feature = overlaps(region.assign(start=region["start"] - slop, end=region["end"] + slop), features)
-        return _incidence(feature, row, len(features), len(evidence))
+        return incidence(feature, row, (len(features), len(evidence)))
 
     if len(interval_columns(evidence)) == 2:
         first, second = (
@@ -98,9 +98,5 @@ def find_support(
     matches = touching(peaks, COORDINATES)[pairs.peak]
     if target is not None:
         known = np.flatnonzero(target >= 0)
-        matches = matches * _incidence(target[known], known, len(genes), len(evidence))[pairs.gene]
+        matches = matches * incidence(target[known], known, (len(genes), len(evidence)))[pairs.gene]
     return Support(matches, evidence["regulated"].to_numpy(bool) if "regulated" in evidence else None)
-
-
-def _incidence(feature: np.ndarray, row: np.ndarray, n_features: int, n_rows: int) -> sparse.csr_array:
-    return sparse.csr_array((np.ones(len(row), bool), (feature, row)), shape=(n_features, n_rows))

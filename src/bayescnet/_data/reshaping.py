@@ -95,7 +95,9 @@ def _without_counts(modalities: Mapping[str, AnnData]) -> Iterator[dict[str, dic
     """Lend out the CSR layers, with ``X`` as ``None``. AnnData would hold two further copies of each as it subsets."""
     held = {
         name: {
-            layer: x for layer, x in {**adata.layers, None: adata.X}.items() if sparse.issparse(x) and x.format == "csr"
+            layer: matrix
+            for layer, matrix in {**adata.layers, None: adata.X}.items()
+            if isinstance(matrix, sparse.csr_matrix | sparse.csr_array)
         }
         for name, adata in modalities.items()
     }

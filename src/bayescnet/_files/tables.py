@@ -33,7 +33,7 @@ def reading_bytes(path: FilePath) -> Iterator[IO[bytes]]:
     try:
         with opener(Path(path).expanduser(), "rb") as stream:
             yield stream
-    except (EOFError, igzip.BadGzipFile, isal_zlib.error) as error:
+    except (EOFError, igzip.BadGzipFile, isal_zlib.error) as error:  # type: ignore[misc]  # its stub is wrong
         raise ValueError(f"{path} is not a complete gzip file. Download it again, or correct its name.") from error
 
 

@@ -21,6 +21,7 @@ import numpy as np
 from atlas_data import SIMULATED_CELLS, atlas_path, genome_path, open_lazily
 from common import measure, real_peaks, show, true_hierarchy
 from distributed import Client, LocalCluster
+from threadpoolctl import threadpool_limits
 
 import bayescnet as bcn
 from bayescnet._data.dataset import Dataset
@@ -133,7 +134,8 @@ def estimate(options: argparse.Namespace) -> None:
     method = replace(method, memo=None) if options.model == "adaptive" else method
     method(task[0])  # loads the kernels
     started = process_time()
-    list(map(method, task))
+    with threadpool_limits(1):
+        list(map(method, task))
     gene_s = (process_time() - started) / len(task)
     measured = {"read_ns_per_count": read_s * 1e9, "times_a_count_is_sent": times_sent, "gene_s": gene_s}
     show("Measured on 100,000 cells of 60 types", [measured | {"peaks": np.mean([len(x.window) for x in task])}])

@@ -7,6 +7,8 @@ are listed at the end as not timed.
 import os
 import sys
 import tempfile
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from pathlib import Path
 
 import matplotlib.pyplot as plt
@@ -102,11 +104,11 @@ def main(size, folder):
     show(f"{data.n_obs:,} cells, {data.n_vars:,} features", rows)
     parts = ("pp", "tl", "get", "pl", "io", "datasets")
     public = {f"{part}.{name}" for part in parts for name in getattr(bcn, part).__all__}
-    print("\nNot timed:", *sorted(public - {row["call"] for row in rows}))
+    print("\nNot timed:", *sorted(public - {row["call"] for row in rows}), flush=True)
 
 
 if __name__ == "__main__":
-    plt.switch_backend("Agg")
-    with tempfile.TemporaryDirectory() as scratch:
-        os.environ["NUMBA_CACHE_DIR"] = scratch
-        main(sys.argv[1] if len(sys.argv) > 1 else "small", Path(scratch))
+    # In a child, since this process has imported numba, and so chosen its cache, already.
+    with tempfile.TemporaryDirectory() as scratch, ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        os.environ |= {"NUMBA_CACHE_DIR": scratch, "MPLBACKEND": "Agg"}
+        pool.submit(main, sys.argv[1] if len(sys.argv) > 1 else "small", Path(scratch)).result()

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-from tqdm import tqdm
 
 from .._parallel import thread_map, vector_kernel
+from .._progress import progress_bar
 from .walks import N_PAIRS, PAIR_WEIGHTS, REFUSED, STOPPED, Walker
 
 _NEGLIGIBLE_LOGIT = -12
@@ -38,7 +38,7 @@ def train(
     genes, anchors = vectors[walker.n_peaks :], start[walker.n_peaks :]
     losses = np.empty(n_epochs)
     epochs = thread_map(walker.epoch, range(seed, seed + n_epochs), n_jobs)
-    for epoch, walks in enumerate(tqdm(epochs, "Embedding", n_epochs, unit="epoch", delay=1, leave=False)):
+    for epoch, walks in enumerate(progress_bar(epochs, "Embedding", n_epochs, unit="epoch")):
         rate = objective.rate * (1 - epoch / n_epochs)
         losses[epoch] = descend(vectors, walks, *np.array([rate, objective.offset, objective.curvature], np.float32))
         genes += rate * objective.tether * (anchors - genes)

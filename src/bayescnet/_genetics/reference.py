@@ -7,11 +7,11 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
-from tqdm import tqdm
 
 from .._checks import examples
 from .._files.tables import FilePath
 from .._parallel import n_threads, thread_map
+from .._progress import progress_bar
 from . import ldsc_files
 from .annotations import PeakSets
 from .ld_scores import ld_scores
@@ -133,7 +133,7 @@ class Overlap:
 
     @classmethod
     def total(cls, parts: Iterable[Self], n_chromosomes: int) -> Self:
-        done = tqdm(parts, "Chromosomes", n_chromosomes, leave=False, delay=1)
+        done = progress_bar(parts, "Chromosomes", n_chromosomes)
         n_variants, sizes, with_baseline = zip(*map(astuple, done), strict=True)
         return cls(sum(n_variants), np.sum(sizes, axis=0), np.sum(with_baseline, axis=0))
 

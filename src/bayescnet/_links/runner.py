@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from threadpoolctl import threadpool_limits
-from tqdm import tqdm
 
 from .._checks import import_extra
 from .._files.tables import FilePath
 from .._parallel import in_turn, n_threads, on_threads
+from .._progress import progress_bar
 from .checkpoint import Arrays, Checkpoint, digest
 from .loci import Loci, Locus
 
@@ -60,7 +60,7 @@ class Runner:
         checkpoint = None
         if self._folder is not None:
             checkpoint = Checkpoint.open(self._folder, next(self._stages), (method, windows, batches))
-        progress = tqdm(total=len(windows.genes), desc=description, unit="gene", delay=1, leave=False)
+        progress = progress_bar(total=len(windows.genes), desc=description, unit="gene")
         with progress, threadpool_limits(1), self._workers(partial(_run_batch, method, compact)) as start:
             started = (
                 self._begin(start, loci.with_windows(windows[pairs]), number, checkpoint)

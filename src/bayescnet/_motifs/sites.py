@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 from scipy import stats
-from tqdm import tqdm
 
 from .._checks import Seed
 from .._genome.sequence import Sequences
 from .._parallel import thread_map
+from .._progress import progress_bar
 from .scan import UNITS_PER_BIT, Hits, Scanner
 
 MIN_PEAKS = 21
@@ -115,6 +115,6 @@ def survey(
     needed = [rows for rows in strata if is_linked[rows].any()]
     if not needed:
         raise ValueError("Every linked peak is all N in this genome. Use the one that the reads were aligned to.")
-    parts = list(tqdm(thread_map(scan_stratum, needed, n_jobs), "Scanning motifs", len(needed), leave=False, delay=1))
+    parts = list(progress_bar(thread_map(scan_stratum, needed, n_jobs), "Scanning motifs", len(needed)))
     totals = (np.sum([getattr(part, name) for part in parts], axis=0) for name in ("n_linked", "observed", "expected"))
     return Survey(pd.concat([part.sites for part in parts], ignore_index=True), *totals)

@@ -90,6 +90,7 @@ def test_ibed_has_no_cell_types(saved):
         (ROWS + "chr3\t1\t2\n", "line 3"),
         (ROWS.replace("100\t200", "abc\t200"), "'abc' in line 1"),
         (HEADER + ROWS.replace("6000", "4000"), "line 2"),
+        (HEADER + ROWS.replace("\t5000", "\t"), "no value in line 2"),
         (ROWS.replace("100000", "1.23E+08"), "exact position"),
     ],
 )

@@ -12,8 +12,9 @@ def refuse(column: pd.Series, bad: pd.Series, expected: str) -> None:
     """Raise for the first ``bad`` cell, naming its place."""
     if bad.any():
         first = int(np.argmax(bad))
+        value = column.iloc[[first]].tolist()[0]
         raise ValueError(
-            f"Column {column.name!r} has {column.iloc[first]!r} in {column.index.name or 'row'} "
+            f"Column {column.name!r} has {'no value' if pd.isna(value) else repr(value)} in {column.index.name or 'row'} "
             f"{column.index[first]}, which is not {expected}. Correct or remove it."
         )
 

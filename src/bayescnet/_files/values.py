@@ -13,9 +13,10 @@ def refuse(column: pd.Series, bad: pd.Series, expected: str) -> None:
     if bad.any():
         first = int(np.argmax(bad))
         value = column.iloc[[first]].tolist()[0]
+        found = "no value" if pd.isna(value) else repr(value)
         raise ValueError(
-            f"Column {column.name!r} has {'no value' if pd.isna(value) else repr(value)} in {column.index.name or 'row'} "
-            f"{column.index[first]}, which is not {expected}. Correct or remove it."
+            f"Column {column.name!r} has {found} in {column.index.name or 'row'} {column.index[first]}, "
+            f"which is not {expected}. Correct or remove it."
         )
 
 

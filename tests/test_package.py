@@ -5,9 +5,11 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numba
 import pytest
 
 import bayescnet as bcn
+from bayescnet._parallel import kernel
 
 ROOT = Path(bcn.__file__).parent
 PUBLIC = ["pp", "tl", "get", "pl", "io", "datasets"]
@@ -42,3 +44,10 @@ def test_importing_the_package_loads_nothing_slow():
 def test_every_public_function_has_an_example(module):
     package = getattr(bcn, module)
     assert [name for name in package.__all__ if ">>>" not in (getattr(package, name).__doc__ or "")] == []
+
+
+def test_kernels_compile_where_numba_has_no_folder_for_its_cache():
+    homeless = eval("lambda x: 2 * x")  # without a source file, numba fails as it does in a read-only install
+    with pytest.raises(RuntimeError, match="no locator"):
+        numba.njit(cache=True)(homeless)
+    assert kernel(homeless)(21) == 42

@@ -8,10 +8,8 @@ repeats of 10,000 simulated ones. Each size runs in a new process.
 
 import argparse
 import resource
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from functools import partial
-from multiprocessing import get_context
 from time import perf_counter, process_time
 from unittest.mock import patch
 
@@ -19,7 +17,7 @@ import dask
 import mudata as md
 import numpy as np
 from atlas_data import SIMULATED_CELLS, atlas_path, genome_path, open_lazily
-from common import measure, real_peaks, show, true_hierarchy
+from common import in_new_process, measure, real_peaks, show, true_hierarchy
 from distributed import Client, LocalCluster
 from threadpoolctl import threadpool_limits
 
@@ -59,19 +57,18 @@ def chain(features: str, n_cells: int, options: argparse.Namespace) -> dict:
     return row | {"genes": mdata.uns["bayescnet"]["pairs"]["gene"].nunique()}
 
 
-def in_new_process(features: str, n_cells: int, options: argparse.Namespace) -> dict:
-    for function, arguments in ((atlas_path, (n_cells,)), (genome_path, ()), (chain, (n_cells, options))):
-        with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-            result = pool.submit(function, features, *arguments).result()
-    return result
+def measured_chain(features: str, n_cells: int, options: argparse.Namespace) -> dict:
+    in_new_process(atlas_path, features, n_cells)
+    in_new_process(genome_path, features)
+    return in_new_process(chain, features, n_cells, options)
 
 
 def genome(options: argparse.Namespace) -> None:
-    show(f"All features, 18 types, {options.model} (target: 6 GB)", [in_new_process("genome", 100_000, options)])
+    show(f"All features, 18 types, {options.model} (target: 6 GB)", [measured_chain("genome", 100_000, options)])
 
 
 def million(options: argparse.Namespace) -> None:
-    rows = [in_new_process("chr1", n_cells, options) for n_cells in (100_000, 1_000_000)]
+    rows = [measured_chain("chr1", n_cells, options) for n_cells in (100_000, 1_000_000)]
     show(f"Chromosome 1, 60 types, {options.model} (target: 12 GB)", rows)
     small, large = (row["metacells_s"] + row["links_s"] + row["tfs_s"] for row in rows)
     print(f"Ten times the cells take {large / small:.1f} times as long (target: at most 12).")

@@ -6,7 +6,9 @@ import os
 import re
 import sys
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
+from multiprocessing import get_context
 from pathlib import Path
 from time import perf_counter
 
@@ -43,6 +45,12 @@ def measure(call: Callable[[], object]) -> Cost:
     before, started = _resident_gb("VmRSS"), perf_counter()
     call()
     return Cost(perf_counter() - started, _resident_gb("VmHWM") - before)
+
+
+def in_new_process(function: Callable, *arguments: object):
+    """The call's result, from a process that imports everything anew and has its own peak memory."""
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()
 
 
 def show(title: str, rows: list[dict] | pd.DataFrame) -> None:

@@ -7,12 +7,10 @@ are listed at the end as not timed.
 import os
 import sys
 import tempfile
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
 from pathlib import Path
 
 import matplotlib.pyplot as plt
-from common import measure, pbmc_sized, show, true_hierarchy
+from common import in_new_process, measure, pbmc_sized, show, true_hierarchy
 
 import bayescnet as bcn
 
@@ -109,6 +107,6 @@ def main(size, folder):
 
 if __name__ == "__main__":
     # In a child, since this process has imported numba, and so chosen its cache, already.
-    with tempfile.TemporaryDirectory() as scratch, ProcessPoolExecutor(1, get_context("spawn")) as pool:
+    with tempfile.TemporaryDirectory() as scratch:
         os.environ |= {"NUMBA_CACHE_DIR": scratch, "MPLBACKEND": "Agg"}
-        pool.submit(main, sys.argv[1] if len(sys.argv) > 1 else "small", Path(scratch)).result()
+        in_new_process(main, sys.argv[1] if len(sys.argv) > 1 else "small", Path(scratch))

@@ -6,7 +6,7 @@ from scipy import sparse
 from bayescnet._counts import stack_rows
 
 
-@settings(max_examples=50, derandomize=True, deadline=None)
+@settings(max_examples=50)
 @given(
     st.lists(st.tuples(st.integers(0, 30), st.floats(0, 1)), min_size=1, max_size=30),
     st.sampled_from([np.float32, np.int64]),

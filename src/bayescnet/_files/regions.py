@@ -91,5 +91,5 @@ def with_positions(table: pd.DataFrame, intervals: Sequence[list[str]]) -> pd.Da
         for name in (start, end):
             refuse(table[name], table[name].isna(), "a position in bases")
             table[name] = parse_positions(table[name]).to_numpy(np.int64)
-        refuse(table[end].astype(object), table[end] < table[start], f"at or after its {start!r}")
+        refuse(table[end], table[end] < table[start], f"at or after its {start!r}")
     return table
